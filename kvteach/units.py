@@ -1,0 +1,116 @@
+"""Sizes and token counts, as people write and read them. Nothing is rounded until it is shown."""
+
+import re
+from fractions import Fraction
+
+from kvteach.errors import KVTeachError, look_up, whole
+
+K = 1024  # in a token count
+KiB, MiB, GiB, TiB = 1024, 1024**2, 1024**3, 1024**4
+KB, MB, GB, TB = 1000, 1000**2, 1000**3, 1000**4
+
+BINARY = {"KiB": KiB, "MiB": MiB, "GiB": GiB, "TiB": TiB}
+DECIMAL = {"KB": KB, "MB": MB, "GB": GB, "TB": TB}
+UNITS = {"bytes": 1, "byte": 1, "B": 1} | BINARY | DECIMAL
+
+# A comma must be followed by exactly three digits, so that "1,5 GB" is refused and not read as 15.
+_QUANTITY = re.compile(
+    r"(?P<number>-?(?:[1-9]\d{0,2}(?:[,_ ]\d{3})+|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d{1,2})?)\s*(?P<unit>[A-Za-z]*)",
+    re.ASCII,
+)
+
+
+def split_quantity(text: str) -> tuple[Fraction, str]:
+    """Separate an exact number from the unit after it.
+
+    >>> split_quantity("1,024.5 MiB")
+    (Fraction(2049, 2), 'MiB')
+    """
+    match = _QUANTITY.fullmatch(" ".join(text.split())) if len(text) <= 100 else None
+    if not match:
+        raise KVTeachError(f"cannot read {text!r:.60} as a number: write it like 4096, 4,096 or 2.15, with a point")
+    return Fraction(re.sub("[,_ ]", "", match["number"])), match["unit"]
+
+
+def parse_size(size: int | str, name: str = "size") -> int:
+    """Read a size as whole bytes; a fraction of a byte left by a larger unit is dropped.
+
+    >>> parse_size("512 MiB"), parse_size("2.15 GB")
+    (536870912, 2150000000)
+    """
+    if not isinstance(size, str):
+        return whole(size, name)
+    number, unit = split_quantity(size)
+    scale = look_up(unit or "bytes", UNITS, "unit")
+    return whole(number * scale // 1 if scale > 1 else number, name)
+
+
+def parse_tokens(tokens: int | str, name: str = "tokens") -> int:
+    """Read a token count, in which K is 1,024 and M is 1,024 K.
+
+    >>> parse_tokens("32K"), parse_tokens("4,000")
+    (32768, 4000)
+    """
+    if not isinstance(tokens, str):
+        return whole(tokens, name)
+    number, unit = split_quantity(tokens)
+    return whole(number * (look_up(unit, {"K": K, "M": K * K}, "token suffix") if unit else 1), name)
+
+
+def in_unit(size: int | Fraction, unit: str) -> str:
+    """Show a size in one unit, to four significant figures or to the whole unit, whichever is finer.
+
+    >>> in_unit(536_870_912, "GiB"), in_unit(536_870_912, "GB"), in_unit(2**40, "GiB")
+    ('0.5 GiB', '0.5369 GB', '1,024 GiB')
+    """
+    return f"{rounded(Fraction(size, look_up(unit, UNITS, 'unit')))} {unit}"
+
+
+def rounded(number: float | Fraction) -> str:
+    """Show a number to four significant figures, never with an exponent and never losing a whole digit."""
+    if abs(float(number)) >= 1000 or number == 0:
+        return f"{round(number):,}"
+    exponent = int(f"{float(number):e}".partition("e")[2])
+    return f"{float(number):,.{3 - exponent}f}".rstrip("0").rstrip(".")
+
+
+def binary(size: int | Fraction) -> str:
+    """Show a size in the largest power of 1,024 that it fills."""
+    return _largest_unit(size, BINARY)
+
+
+def decimal(size: int | Fraction) -> str:
+    """Show a size in the largest power of 1,000 that it fills."""
+    return _largest_unit(size, DECIMAL)
+
+
+def both(size: int | Fraction) -> str:
+    """Show a size in both kinds of unit.
+
+    >>> both(536_870_912), both(96)
+    ('512 MiB (536.9 MB)', '96 bytes')
+    """
+    return binary(size) if -KiB < size < KiB else f"{binary(size)} ({decimal(size)})"
+
+
+def exact(size: int) -> str:
+    """Show every byte, then both kinds of unit.
+
+    >>> exact(131_072)
+    '131,072 bytes = 128 KiB (131.1 KB)'
+    """
+    return both(size) if abs(size) < KiB else f"{size:,} bytes = {both(size)}"
+
+
+def show_tokens(tokens: int) -> str:
+    """Show a token count in K where that is exact.
+
+    >>> show_tokens(8192), show_tokens(4000)
+    ('8K', '4,000')
+    """
+    return f"{tokens // K:,}K" if tokens and tokens % K == 0 else f"{tokens:,}"
+
+
+def _largest_unit(size: int | Fraction, units: dict[str, int]) -> str:
+    filled = [unit for unit, scale in units.items() if max(size, -size) >= scale]
+    return in_unit(size, filled[-1] if filled else "byte" if size == 1 else "bytes")
