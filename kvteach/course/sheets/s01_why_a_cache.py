@@ -1,0 +1,143 @@
+"""Why a cache."""
+
+from kvteach.course import SEEDS, Case, Mistake, Problem, choice, count, function, mistakes, question, size, slips
+from kvteach.units import exact
+
+NO_CACHE = Mistake("everything recomputed at each step", "With a cache, each token's pair is computed once.", "01")
+ONLY_NEWEST = Mistake("only the newest token computed", "With no cache, nothing survives from the last step.", "01")
+ONE_STEP_OFF = Mistake("the steps counted from one token too many", "The first step reads the prompt alone.", "01")
+QUERIES_CACHED = Mistake("queries cached too", "A query is used once, by its own token, and then dropped.", "01")
+
+
+@question("Weigh one layer", "compute", heads=range(3, 17), tokens=range(20, 400), width=(16, 24, 32, 48, 64))
+def weigh_one_layer(heads: int = 6, tokens: int = 50, width: int = 16) -> Problem:
+    case = Case(layers=1, kv_heads=heads, head_dim=width, tokens=tokens, dtype="fp32")
+    return Problem(
+        prompt=f"""
+            One attention layer has {heads} heads, each {width} numbers wide, and has read {tokens} tokens of one
+            sequence. It stores `float32`, four bytes a number. How large is its cache?""",
+        ask=[size("cache")],
+        answer=case.bytes,
+        mistakes=slips(lambda c: c.bytes, case) | {QUERIES_CACHED: case.bytes * 3 / 2},
+        hints=[
+            "The cache is two arrays of the same shape. What are the axes?",
+            "Each has the shape [sequences, heads, tokens, width]. Count its numbers, then their bytes.",
+        ],
+        working=f"""
+            The keys have the shape [1, {heads}, {tokens}, {width}], which is {case.elements // 2:,} numbers, and the
+            values as many again. At four bytes each that is **{exact(int(case.bytes))}**.""",
+        solution=f"keys = 1 * {heads} * {tokens} * {width}\ncache = 2 * keys * 4",
+    )
+
+
+@question("Count the work saved", "compute", prompt=range(30, 900), steps=range(10, 200))
+def work_saved(prompt: int = 100, steps: int = 20) -> Problem:
+    uncached, cached = sum(range(prompt, prompt + steps)), prompt + steps - 1
+    return Problem(
+        prompt=f"""
+            A model is given a prompt of {prompt} tokens and takes {steps} steps. The first step reads the prompt, and
+            each later step reads one token more. In one head of one layer, how many key/value pairs does it compute
+            over all the steps, without a cache and with one?""",
+        ask=[count("without_cache"), count("with_cache")],
+        answer=(uncached, cached),
+        mistakes={
+            NO_CACHE: (uncached, uncached),
+            ONLY_NEWEST: (cached, cached),
+            ONE_STEP_OFF: (uncached + steps, cached + 1),
+        },
+        hints=[
+            "Write out the first three steps. How many tokens does each one read?",
+            "Without a cache, add up the lengths of all the steps. With one, count each token that is read once.",
+        ],
+        working=f"""
+            The steps read {prompt}, {prompt + 1}, ... {cached} tokens. Without a cache each step computes a pair for
+            every token it reads, **{uncached:,}** in all. With one, each of the **{cached:,}** tokens is done once.""",
+        solution=f"""
+            lengths = range({prompt}, {prompt} + {steps})
+            without_cache = sum(lengths)
+            with_cache = lengths[-1]""",
+    )
+
+
+@question("Bytes without the array", "write a function", seed=SEEDS)
+def bytes_from_shape(seed: int = 1) -> Problem:
+    shapes = [(batch, heads, 11 * heads, 8 * batch) for batch in (3, 5, 7) for heads in (3, 6, 9, 12)]
+    return Problem(
+        prompt="""
+            Real caches are too large to allocate just to read `.nbytes`. Write `layer_bytes(shape, itemsize)`: the
+            bytes in one layer's whole cache, when its keys have the shape `[sequences, heads, tokens, width]` and
+            each number takes `itemsize` bytes.""",
+        ask=[function("layer_bytes", seed, shape=shapes, itemsize=(1, 2, 4))],
+        answer=lambda s, b: 2 * s[0] * s[1] * s[2] * s[3] * b,
+        mistakes={
+            mistakes.NO_PAIR: lambda s, b: s[0] * s[1] * s[2] * s[3] * b,
+            mistakes.NO_BATCH: lambda s, b: 2 * s[1] * s[2] * s[3] * b,
+            mistakes.NO_HEADS: lambda s, b: 2 * s[0] * s[2] * s[3] * b,
+            mistakes.ELEMENTS_FOR_BYTES: lambda s, b: 2 * s[0] * s[1] * s[2] * s[3],
+        },
+        hints=[
+            "An array holds the product of its axes in numbers.",
+            "The shape describes the keys. What else is kept?",
+        ],
+        working="Multiply the four axes to count the keys, double that for the values, and multiply by `itemsize`.",
+        solution="""
+            def layer_bytes(shape, itemsize):
+                sequences, heads, tokens, width = shape
+                return 2 * sequences * heads * tokens * width * itemsize""",
+    )
+
+
+@question("One array too many", "find the mistake", heads=(3, 5, 6, 7), prompt=range(20, 300), reply=range(10, 200))
+def one_too_many(heads: int = 5, prompt: int = 40, reply: int = 24) -> Problem:
+    case = Case(layers=1, kv_heads=heads, head_dim=32, tokens=prompt + reply, dtype="fp32")
+    per_head, total = 3 * 32, 3 * case.elements // 2
+    return Problem(
+        prompt=f"""
+            A design note sizes one layer's cache in `float32`. The layer has {heads} heads of width 32, and has read
+            a prompt of {prompt} tokens and {reply} tokens of its own reply.
+
+            1. It holds {prompt} + {reply} = {case.tokens} tokens.
+            2. Each head keeps a query, a key and a value for each token: 3 × 32 = {per_head} numbers.
+            3. That makes {case.tokens} × {heads} × {per_head} = {total:,} numbers, at four bytes each.
+
+            Which line first goes wrong, and how large is the cache really?""",
+        ask=[choice("line", 1, 2, 3), size("cache")],
+        answer=(2, case.bytes),
+        mistakes=slips(lambda c: (2, c.bytes), case)
+        | {QUERIES_CACHED: (2, 4 * total), mistakes.PROMPT_ONLY: (1, case.bytes * prompt / case.tokens)},
+        hints=["What does a new token need from the old ones?", "Which of the three vectors is never read again?"],
+        working=f"""
+            **Line 2.** Later tokens read a token's key and value, but never its query. So the cache is
+            {case.tokens} × {heads} × 2 × 32 × 4 = **{exact(int(case.bytes))}**.""",
+        solution=f"line = 2\ncache = ({prompt} + {reply}) * {heads} * 2 * 32 * 4",
+    )
+
+
+@question("An edited message", "decide", tokens=range(300, 2000), edited=range(20, 280), causal=(True, True, False))
+def edited_message(tokens: int = 500, edited: int = 120, causal: bool = True) -> Problem:
+    sight = "only at itself and the tokens before it" if causal else "at every token, before it and after it"
+    reason = (
+        f"No token before number {edited} can see the edit, so those {edited - 1} entries stand. Every later token "
+        "can, so from the second layer on its key and value change."
+        if causal
+        else "Every token can see the edit, so from the second layer on every key and value changes."
+    )
+    keep, kept = ("some", edited - 1) if causal else ("none", 0)
+    return Problem(
+        prompt=f"""
+            A model of many layers, in which each token looks {sight}, has cached {tokens:,} tokens. The user now
+            changes token number {edited}, counting from 1. Can the server keep all, some or none of the cache? For how
+            many tokens are the entries still valid in every layer?""",
+        ask=[choice("keep", "all", "some", "none"), count("still_valid")],
+        answer=(keep, kept),
+        mistakes={
+            Mistake("only the edited token recomputed", "Which other tokens looked at it?", "01"): ("some", tokens - 1),
+            Mistake("the edited token kept", "Its own key and value change too.", "01"): ("some", edited),
+        },
+        hints=[
+            "An entry is stale if its token could see the edited one.",
+            "Take a token before the edit and a token after it. Which of them looked at the edited token?",
+        ],
+        working=f"{reason} Keep **{keep}**: **{kept}** tokens.",
+        solution=f'keep = "{keep}"\nstill_valid = {f"{edited} - 1" if causal else 0}',
+    )
