@@ -1,0 +1,3 @@
+from kvteach.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,44 @@
+"""The `kvteach` command. It imports only the subcommand that was asked for, so that each starts quickly."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from kvteach.errors import KVTeachError
+
+COMMANDS = {
+    "lab": "copy the workbook to a folder and open it in JupyterLab",
+    "size": "size a model's KV cache, and say how many sequences fit a device",
+    "assign": "write a notebook for each student on a roster",
+    "grade": "grade the notebooks that students handed in",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a console that lacks a character must not stop the command
+
+    top = argparse.ArgumentParser(
+        prog="kvteach",
+        usage="kvteach COMMAND [--help] ...",
+        description="commands:\n" + "\n".join(f"  {name:8}{summary}" for name, summary in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    top.add_argument("command", choices=COMMANDS, help=argparse.SUPPRESS)
+    name = top.parse_args(words[:1] or ["--help"]).command
+
+    command = import_module(f"kvteach.commands.{name}")
+    parser = argparse.ArgumentParser(prog=f"kvteach {name}", description=command.__doc__, allow_abbrev=False)
+    command.add_arguments(parser)
+    parse = getattr(command, "parse", argparse.ArgumentParser.parse_args)
+    try:
+        return command.run(parse(parser, words[1:])) or 0
+    except (KVTeachError, OSError) as error:
+        print(f"kvteach {name}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
