@@ -1,0 +1,60 @@
+"""What a simulation is set up with: an admission policy or a rule of your own, and a model of time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+from kvteach.errors import KVTeachError, whole
+
+POLICIES = {
+    "none": "Admit every request as it comes, and stop when memory runs out",
+    "reserve-max": "Reserve the longest length allowed for every request",
+    "reserve-true": "Reserve each request's final length, which no real server knows",
+    "recompute": "Admit when the prompt fits; when memory runs out, drop the newest request and recompute it later",
+    "swap": "Admit when the prompt fits; when memory runs out, copy the newest request to the host and back",
+}
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The time model, in whole microseconds. The defaults are round numbers, not measurements.
+
+    A decode step gives every running request one token and takes the same time however many run. Prefill and
+    swapping hold up the whole server.
+    """
+
+    step_us: int = 20_000
+    prefill_us: int = 50  # a token
+    swap_us: int = 10  # a token, in each direction
+
+    def __post_init__(self) -> None:
+        for name in (field.name for field in fields(self)):
+            object.__setattr__(self, name, whole(getattr(self, name), name, least=1 if name == "step_us" else 0))
+
+
+class View(NamedTuple):
+    """What a scheduler knows when the first request in the queue would fit. Memory is in the budget's tokens."""
+
+    need: int  # the memory that this request would take now, less the prefix blocks that are in use already
+    free: int  # the memory that no running request holds
+    budget: int
+    running: int  # requests
+    waiting: int  # requests, this one included
+    prompt: int  # this request's prompt, in tokens
+    generated: int  # the tokens it had written when it was preempted; 0 for a new request
+    waited: float  # seconds since it arrived
+    mean_output: float  # tokens, over the requests finished so far; 0 before the first
+
+
+Rule = Callable[[View], bool]
+
+
+def ask(rule: Rule, view: View) -> bool:
+    """Call a rule, and refuse it if it fails or gives no verdict."""
+    try:
+        answer = rule(view)
+        if answer in (True, False):
+            return bool(answer)
+    except Exception as error:
+        raise KVTeachError(f"the admission rule raised {type(error).__name__}: {error}. It was given {view}") from error
+    raise KVTeachError(f"an admission rule must return True or False, not {answer!r:.60}")

@@ -1,0 +1,102 @@
+"""Prefix caching: what makes two blocks the same, and how much of a prompt can be reused."""
+
+import hashlib
+import json
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from kvteach.errors import KVTeachError, whole
+from kvteach.serving.request import Request, by_arrival
+from kvteach.serving.sharing import SharedBlocks
+
+Token = int | str  # an id from a tokenizer, or a word standing in for one
+
+
+def as_tokens(tokens: Iterable[Token]) -> list[Token]:
+    """Return `tokens` as a list of plain ints and strings."""
+    if isinstance(tokens, str) or not isinstance(tokens, Iterable):
+        raise KVTeachError(f"tokens must be a list of ids or words, such as text.split(), not {tokens!r:.60}")
+    return [token if isinstance(token, str) else whole(token, "a token id") for token in tokens]
+
+
+def root_hash(model: str, adapter: str, extra: str) -> str:
+    """The hash that a chain starts from: everything but the tokens that changes the keys and values."""
+    for name, value in [("model", model), ("adapter", adapter), ("extra", extra)]:
+        if not isinstance(value, str):
+            raise KVTeachError(f"{name} must be a name, given as a string, not {value!r:.60}")
+    return next_hash("", [model, adapter, extra])
+
+
+def next_hash(parent: str, tokens: Sequence[Token]) -> str:
+    """Hash one block's tokens together with the hash of everything before it."""
+    return hashlib.sha256(json.dumps([parent, tokens]).encode("ascii")).hexdigest()
+
+
+def block_hashes(
+    tokens: Iterable[Token], block_tokens: int, *, model: str = "", adapter: str = "", extra: str = ""
+) -> list[str]:
+    """Name each full block by a hash of its tokens, all tokens before it, the model, the adapter and any extra input.
+
+    >>> first = block_hashes("the cat sat on the mat today".split(), 2)
+    >>> second = block_hashes("the cat lay on the mat today".split(), 2)
+    >>> [a == b for a, b in zip(first, second)]
+    [True, False, False]
+    """
+    tokens, block_tokens = as_tokens(tokens), whole(block_tokens, "block_tokens", least=1)
+    chain = [root_hash(model, adapter, extra)]
+    for end in range(block_tokens, len(tokens) + 1, block_tokens):
+        chain.append(next_hash(chain[-1], tokens[end - block_tokens : end]))
+    return chain[1:]
+
+
+def reusable_tokens(matched: int, block_tokens: int, checkpoints: Iterable[int] | None = None) -> int:
+    """Count the tokens that need no prefill when the first `matched` tokens of a prompt have been seen before.
+
+    Attention layers can resume at any block boundary. Recurrent layers can resume only where their state was saved,
+    so for a hybrid give those positions as `checkpoints`: reuse ends at the last one that is also a boundary.
+
+    >>> reusable_tokens(100, 16), reusable_tokens(100, 16, checkpoints=[64, 90, 128])
+    (96, 64)
+    """
+    matched, block_tokens = whole(matched, "matched"), whole(block_tokens, "block_tokens", least=1)
+    if checkpoints is None:
+        return matched - matched % block_tokens
+    if not isinstance(checkpoints, Iterable):
+        raise KVTeachError(f"checkpoints must be a list of token positions, not {checkpoints!r:.60}")
+    positions = [whole(position, "a checkpoint") for position in checkpoints]
+    return max((at for at in positions if at <= matched and at % block_tokens == 0), default=0)
+
+
+@dataclass(frozen=True)
+class PrefixReplay:
+    """How many of the prompts' full blocks were found in the cache."""
+
+    hits: int
+    full_blocks: int
+    evictions: int
+
+    @property
+    def hit_rate(self) -> float:
+        return self.hits / self.full_blocks if self.full_blocks else 0.0
+
+
+def replay_prefixes(requests: Iterable[Request], capacity_blocks: int | None = None) -> PrefixReplay:
+    """Pass the prompts, one at a time, through a cache that keeps `capacity_blocks` blocks (None: all of them).
+
+    >>> turns = [Request(0, 1024, 9, prefix=[1, 2]), Request(1, 1536, 9, prefix=[1, 2, 3])]
+    >>> replay_prefixes(turns).hits, replay_prefixes(turns, capacity_blocks=1).hits
+    (2, 1)
+    """
+    capacity = None if capacity_blocks is None else whole(capacity_blocks, "capacity_blocks")
+    cache: SharedBlocks[Hashable] = SharedBlocks()
+    hits = full_blocks = evictions = 0
+    for request in by_arrival(requests):
+        blocks = request.full_blocks
+        hits += cache.leading_hits(blocks)
+        full_blocks += request.prompt // request.block_tokens
+        cache.acquire(blocks)
+        cache.release(blocks)
+        while capacity is not None and len(cache.idle) > capacity:
+            cache.evict()
+            evictions += 1
+    return PrefixReplay(hits, full_blocks, evictions)

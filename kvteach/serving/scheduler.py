@@ -1,0 +1,211 @@
+"""A first-come, first-served server with a budget of tokens.
+
+Between one arrival, ending or preemption and the next, every decode step is alike. So the clock leaps over them all at
+once, and the work depends on the number of those events, not on the number of tokens.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+from heapq import heappop, heappush
+from math import lcm
+
+from kvteach.errors import KVTeachError, look_up
+from kvteach.serving.memory import Job, Memory
+from kvteach.serving.policies import POLICIES, Rule, Timing, View, ask
+from kvteach.serving.request import MICROSECONDS, Request, by_arrival
+from kvteach.serving.results import Run
+from kvteach.units import parse_tokens
+
+
+def simulate(
+    requests: Iterable[Request],
+    budget_tokens: int | str = 60_000,
+    policy: str | Rule = "recompute",
+    *,
+    max_tokens: int | str | None = None,
+    timing: Timing = Timing(),  # noqa: B008 (it is frozen)
+) -> Run:
+    """Serve `requests` in a cache of `budget_tokens`, under one of `POLICIES` or a rule of your own.
+
+    A request is rejected if its final length is over the budget, or over `max_tokens`. "reserve-max" reserves
+    `max_tokens`, or without it the longest request that is not rejected.
+
+    A rule takes a `View` and returns whether to admit the first request in the queue; preemption is by recompute.
+    It is asked only about a request that fits, and not when the server is empty, since waiting would free nothing.
+
+    >>> run = simulate([Request(0, 40, 20), Request(0, 40, 20), Request(0, 500, 1)], budget_tokens=100)
+    >>> run.completed, run.rejected, run.preemptions, run.peak_tokens
+    (2, 1, 1, 100)
+    """
+    if not isinstance(timing, Timing):
+        raise KVTeachError(f"timing must be a Timing, such as Timing(step_us=30_000), not {timing!r:.60}")
+    budget = parse_tokens(budget_tokens, "budget_tokens")
+    limit = None if max_tokens is None else parse_tokens(max_tokens, "max_tokens")
+    if budget < 1 or limit == 0:
+        raise KVTeachError(f"{'budget_tokens' if budget < 1 else 'max_tokens'} must be at least 1, not 0")
+    server = _Server(by_arrival(requests), budget, policy, limit, timing)
+    server.serve()
+    return server.report()
+
+
+class _Server:
+    def __init__(
+        self, requests: list[Request], budget: int, policy: str | Rule, limit: int | None, timing: Timing
+    ) -> None:
+        self.rule = policy if callable(policy) else None
+        self.policy = "your rule" if callable(policy) else look_up(policy, {name: name for name in POLICIES}, "policy")
+        self.timing = timing
+        self.scale = lcm(*(cost.as_integer_ratio()[1] for cost in {request.cost for request in requests}))
+        self.memory = Memory(budget * self.scale)
+        self.jobs = [Job(request, self.scale) for request in requests]
+        self.coming = deque(self._accept(limit))
+        self.rejected = len(self.jobs) - len(self.coming)
+        self.queue: deque[Job] = deque()
+        self.running: dict[int, Job] = {}  # by ticket, a count of admissions: the newest is last
+        self.endings: list[tuple[int, int]] = []  # a heap of (last step, ticket)
+        self.start = self.now = self.jobs[0].arrival if self.jobs else 0
+        self.out_of_memory = False
+        self.step = self.tickets = self.completed = self.output_tokens = self.recomputed = self.swapped = 0
+        self.hits = self.hit_tokens = self.prompt_tokens = 0
+        self.area = 0  # filled slots × microseconds
+        self.points: list[tuple[int, int, int, int]] = []
+
+    def _accept(self, limit: int | None) -> list[Job]:
+        """Keep the requests that can fit, and work out what each will reserve."""
+        budget = self.memory.budget
+        jobs = [job for job in self.jobs if job.request.tokens * job.weight <= budget]
+        if limit:
+            jobs = [job for job in jobs if job.request.tokens <= limit]
+        if self.policy in ("reserve-max", "reserve-true"):
+            longest = limit or max((job.request.tokens for job in jobs), default=0)
+            for job in jobs:
+                job.reserved = min(
+                    (longest if self.policy == "reserve-max" else job.request.tokens) * job.weight, budget
+                )
+        return jobs
+
+    def serve(self) -> None:
+        memory, coming, queue, running = self.memory, self.coming, self.queue, self.running
+        while coming or queue or running:
+            if not queue and not running:
+                self._mark()
+                self.now = max(self.now, coming[0].arrival)
+                self._mark()
+            while coming and coming[0].arrival <= self.now:
+                queue.append(coming.popleft())
+
+            if self.policy != "none":
+                while memory.held + memory.held_growth > memory.budget:
+                    self._preempt()
+            while queue and memory.fits(queue[0]) and (not self.rule or not running or ask(self.rule, self._view())):
+                self._admit(queue.popleft())
+            self._mark()
+            if self.policy == "none" and (queue or memory.held + memory.held_growth > memory.budget):
+                self.out_of_memory = True
+                return
+            self._decode()
+        self._mark()
+
+    def _preempt(self) -> None:
+        job = self.running.popitem()[1]
+        job.length = job.request.tokens - (job.last_step - self.step)
+        job.preemptions += 1
+        self.memory.remove(job)
+        self.queue.appendleft(job)
+        if self.policy == "swap":
+            self.swapped += job.length
+            self._stall(job.length * self.timing.swap_us)
+
+    def _admit(self, job: Job) -> None:
+        request = job.request
+        hits = self.memory.add(job)
+        missing = job.length - hits * request.block_tokens
+        token_us = self.timing.prefill_us
+        if not job.preemptions:
+            job.started = self.now
+            self.hits += hits
+            self.hit_tokens += request.prompt - missing
+            self.prompt_tokens += request.prompt
+        elif self.policy == "swap":
+            self.swapped += missing
+            token_us = self.timing.swap_us
+        else:
+            self.recomputed += missing
+        self._stall(missing * token_us)
+
+        job.last_step = self.step + (request.tokens - job.length or 1)  # with no output, it still stays for a step
+        self.tickets += 1
+        self.running[self.tickets] = job
+        heappush(self.endings, (job.last_step, self.tickets))
+
+    def _decode(self) -> None:
+        """Take every step up to the next ending, arrival or shortage of memory, then let finished requests go."""
+        memory, endings, step_us = self.memory, self.endings, self.timing.step_us
+        while endings[0][1] not in self.running:  # left behind by a preemption
+            heappop(endings)
+        steps = endings[0][0] - self.step
+        if self.coming and (gap := self.coming[0].arrival - self.now) < steps * step_us:
+            steps = -(-gap // step_us) if gap > 0 else 1
+        if memory.held + steps * memory.held_growth > memory.budget:
+            steps = (memory.budget - memory.held) // memory.held_growth
+
+        self.area += step_us * (steps * memory.used + memory.used_growth * steps * (steps + 1) // 2)
+        self.now += steps * step_us
+        self.step += steps
+        memory.grow(steps)
+        self._mark()
+
+        while endings and endings[0][0] <= self.step:
+            if job := self.running.pop(heappop(endings)[1], None):
+                job.length, job.finished = job.request.tokens, self.now
+                memory.remove(job)
+                self.completed += 1
+                self.output_tokens += job.request.output
+
+    def _stall(self, microseconds: int) -> None:
+        self.now += microseconds
+        self.area += microseconds * self.memory.used
+
+    def _mark(self) -> None:
+        self.points.append((self.now, self.memory.held, self.memory.used, len(self.queue)))
+
+    def _view(self) -> View:
+        job, memory = self.queue[0], self.memory
+        return View(
+            need=-(-memory.need(job) // self.scale),
+            free=(memory.budget - memory.held) // self.scale,
+            budget=memory.budget // self.scale,
+            running=len(self.running),
+            waiting=len(self.queue),
+            prompt=job.request.prompt,
+            generated=job.length - job.request.prompt,
+            waited=(self.now - job.arrival) / MICROSECONDS,
+            mean_output=self.output_tokens / max(self.completed, 1),
+        )
+
+    def report(self) -> Run:
+        duration = self.now - self.start
+        return Run(
+            policy=self.policy,
+            budget_tokens=self.memory.budget // self.scale,
+            completed=self.completed,
+            rejected=self.rejected,
+            lost=len(self.jobs) - self.completed - self.rejected,
+            peak_tokens=-(-max([point[1] for point in self.points]) // self.scale),
+            utilisation=self.area / (self.memory.budget * max(duration, 1)),
+            duration=duration / MICROSECONDS,
+            out_of_memory_at=self.now / MICROSECONDS if self.out_of_memory else None,
+            preemptions=sum([job.preemptions for job in self.jobs]),
+            recomputed_tokens=self.recomputed,
+            swapped_tokens=self.swapped,
+            prefix_hits=self.hits,
+            prefix_hit_rate=self.hit_tokens / max(self.prompt_tokens, 1),
+            _outcomes=[
+                None
+                if job.finished is None
+                else (job.started - job.arrival, job.finished - job.arrival, job.preemptions)
+                for job in self.jobs
+            ],
+            _points=self.points,
+            _scale=self.scale,
+        )
