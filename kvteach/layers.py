@@ -47,10 +47,16 @@ class Layer:
 
 @dataclass(frozen=True, kw_only=True)
 class _Cached(Layer):
-    """What attention and latent layers have in common."""
+    """What attention and latent layers have in common.
+
+    A `shared` layer reads an earlier layer's cache in place of storing one. A sparse-attention indexer keeps a key
+    of `indexer_dim` elements a token, in the keys' format, and every GPU holds a copy of it.
+    """
 
     query_heads: int | None = None
     window: int | None = None
+    shared: bool = False
+    indexer_dim: int = 0
 
     def tokens_held(self, tokens: int) -> int:
         return tokens if self.window is None else min(tokens, self.window)
@@ -59,23 +65,26 @@ class _Cached(Layer):
         if self.query_heads is not None and self.query_heads % tp:
             raise KVTeachError(f"{self.query_heads} query heads do not divide among {tp} GPUs. Choose another tp.")
 
+    def _describe(self, kind: str, shape: str) -> str:
+        held = "reading another layer's cache" if self.shared else shape
+        return f"{kind}, {held}" + (f", indexer {self.indexer_dim}" if self.indexer_dim else "")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Attention(_Cached):
     """A key and a value for each KV head and token.
 
     With a `window` it holds at most that many tokens, sliding or, if `chunked`, starting afresh at each chunk.
-    A `shared` layer reads an earlier layer's cache and stores nothing.
     """
 
     kv_heads: int
     head_dim: int
     v_head_dim: int | None = None
     chunked: bool = False
-    shared: bool = False
 
     def __post_init__(self) -> None:
         self._require("kv_heads", "head_dim", optional=("query_heads", "v_head_dim", "window"))
+        self._require("indexer_dim", least=0)
         if self.query_heads is not None and self.query_heads % self.kv_heads:
             raise KVTeachError(f"{self.query_heads} query heads cannot share {self.kv_heads} KV heads evenly")
         if self.chunked and self.window is None:
@@ -98,32 +107,29 @@ class Attention(_Cached):
         return max(1, self.kv_heads // tp)
 
     def token_bytes(self, keys: Format, values: Format, tp: int) -> int:
-        heads = self.heads_per_gpu(tp)
+        heads, indexer = self.heads_per_gpu(tp), keys.vector_bytes(self.indexer_dim)
         if self.shared:
-            return 0
+            return indexer
         # Keys and values may differ in width and format: the formula takes the mean cost of an element.
         pair = keys.vector_bytes(self.head_dim) + values.vector_bytes(self.v_head_dim or self.head_dim)
         mean = Fraction(pair, 2 * self.head_dim)
-        return int(formula.kv_bytes(layers=1, kv_heads=heads, head_dim=self.head_dim, element_bytes=mean))
+        return int(formula.kv_bytes(layers=1, kv_heads=heads, head_dim=self.head_dim, element_bytes=mean)) + indexer
 
     def describe(self) -> str:
-        if self.shared:
-            return "attention, reading another layer's cache"
         reach = "full" if self.window is None else f"{'chunked' if self.chunked else 'sliding'} ({self.window:,})"
         width = self.head_dim if self.v_head_dim in (None, self.head_dim) else f"{self.head_dim} K, {self.v_head_dim} V"
-        return f"{reach} attention, {self.kv_heads} KV head{'s' * (self.kv_heads > 1)} of {width}"
+        return self._describe(f"{reach} attention", f"{self.kv_heads} KV head{'s' * (self.kv_heads > 1)} of {width}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Latent(_Cached):
     """Multi-head latent attention (MLA): one vector a token stands for every head's key and value.
 
-    A sparse-attention indexer adds a key of its own. All of it is in the keys' format, and every GPU holds a copy.
+    It is in the keys' format, and every GPU holds a copy.
     """
 
     rank: int
     rope_dim: int
-    indexer_dim: int = 0
 
     def __post_init__(self) -> None:
         self._require("rank", optional=("query_heads", "window"))
@@ -131,12 +137,20 @@ class Latent(_Cached):
 
     def token_bytes(self, keys: Format, values: Format, tp: int) -> int:
         self._require_split(tp)
-        return keys.vector_bytes(self.rank + self.rope_dim) + keys.vector_bytes(self.indexer_dim)
+        latent = 0 if self.shared else self.rank + self.rope_dim
+        return keys.vector_bytes(latent) + keys.vector_bytes(self.indexer_dim)
 
     def describe(self) -> str:
         reach = "" if self.window is None else f"sliding ({self.window:,}) "
-        indexer = f", indexer {self.indexer_dim}" if self.indexer_dim else ""
-        return f"{reach}latent (MLA), {self.rank} + {self.rope_dim}{indexer}"
+        return self._describe(f"{reach}latent (MLA)", f"{self.rank} + {self.rope_dim}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossAttention(Layer):
+    """Attention to images. Its cache grows with the images and not with the text, and is not counted."""
+
+    def describe(self) -> str:
+        return "cross-attention to images, whose cache is not counted"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from kvteach.errors import KVTeachError, whole
 
 _HELD = ("keys", "values", "compressed_states", "compression_tails", "conv_states", "recurrent_states")
+_RETURNED_AS = ("cache", "past_key_values", "cache_params", "state")
 
 
 class Weighed(NamedTuple):
@@ -22,6 +23,8 @@ class Weighed(NamedTuple):
 
 def cache_tensors(cache: Any) -> list[tuple[str, Any]]:
     """The tensors of a transformers cache, in layer order, with names like "layers.0.keys". Empty ones are left out."""
+    if isinstance(cache, list) or hasattr(cache, "rnn_state"):  # RWKV and xLSTM have states and no cache layers
+        return _named("recurrent_states", getattr(cache, "rnn_state", cache))
     cache = getattr(cache, "self_attention_cache", cache)
     found = []
     for index, layer in enumerate(cache.layers):
@@ -45,7 +48,10 @@ def weigh_without_weights(config: Mapping[str, Any], tokens: int) -> list[Weighe
         try:
             model = _empty_model(config)
             output = model(input_ids=torch.zeros((1, tokens), dtype=torch.long, device="meta"), use_cache=True)
-            tensors = cache_tensors(output.cache_params if "cache_params" in output else output.past_key_values)
+            caches = [output[name] for name in _RETURNED_AS if name in output]
+            if not caches:
+                raise LookupError("the model returned no cache")
+            tensors = cache_tensors(caches[0])
         except Exception as error:  # each architecture fails in a way of its own
             cause = f"{type(error).__name__}: {error}"
             raise KVTeachError(f"transformers cannot run this config without weights. {cause:.300}") from error
@@ -53,7 +59,7 @@ def weigh_without_weights(config: Mapping[str, Any], tokens: int) -> list[Weighe
 
 
 def _named(name: str, held: Any) -> list[tuple[str, Any]]:
-    if isinstance(held, dict | list):
+    if isinstance(held, dict | list | tuple):
         parts = held.items() if isinstance(held, dict) else enumerate(held)
         return [pair for key, part in parts for pair in _named(f"{name}.{key}", part)]
     return [(name, held)] if held is not None and held.numel() else []
@@ -64,8 +70,14 @@ def _empty_model(fields: Mapping[str, Any]) -> Any:
     import transformers
 
     config = transformers.AutoConfig.for_model(**deepcopy(dict(fields)))
-    multimodal = type(config) in transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING
-    builder = transformers.AutoModelForMultimodalLM if multimodal else transformers.AutoModelForCausalLM
+    decoder = config.get_text_config(decoder=True)  # image and audio encoders keep no cache: leave them out if we can
+    choices = [
+        (decoder, transformers.MODEL_FOR_CAUSAL_LM_MAPPING, transformers.AutoModelForCausalLM),
+        (decoder, transformers.MODEL_MAPPING, transformers.AutoModel),
+        (config, transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING, transformers.AutoModelForMultimodalLM),
+    ]
+    known = ((part, builder) for part, mapping, builder in choices if type(part) in mapping)
+    config, builder = next(known, (config, transformers.AutoModelForCausalLM))
     with torch.device("meta"):
         model = builder.from_config(config, dtype=torch.bfloat16, trust_remote_code=False)
     for name, module in model.named_modules():
