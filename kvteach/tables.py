@@ -67,8 +67,8 @@ def table_rows(
                 raise KVTeachError(
                     f"line {line} has more cells than the header: put quotes around a value that contains {separator!r}"
                 )
+            cells += [""] * (len(keys) - len(cells))
             if any(cells) and not all(column_key(cell) == key for cell, key in zip(cells, keys, strict=False)):
-                cells += [""] * (len(keys) - len(cells))
                 yield line, {key: cell for key, cell in zip(keys, cells, strict=False) if key}
             line = header_line + reader.line_num + 1
     except csv.Error as error:

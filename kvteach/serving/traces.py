@@ -2,13 +2,18 @@
 
 import json
 import re
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from os import PathLike
+from typing import TypeVar
 
 from kvteach.errors import KVTeachError, whole
-from kvteach.serving.request import Request
+from kvteach.serving.request import LATEST, Request
 from kvteach.tables import read_lines, table_rows
 from kvteach.units import parse_tokens
+
+Row = TypeVar("Row")
+Result = TypeVar("Result")
 
 MOONCAKE_BLOCK_TOKENS = 512
 COLUMNS = {
@@ -28,7 +33,10 @@ def read_trace(path: str | PathLike[str]) -> list[Request]:
     lines = read_lines(path)
     first = next((line.lstrip() for line in lines if line.strip()), "")
     try:
-        requests = _read_mooncake(lines) if first.startswith("{") else _read_table(lines)
+        if first.startswith("{"):
+            requests = _each(_mooncake_request, [row for row in enumerate(lines, start=1) if row[1].strip()])
+        else:
+            requests = _read_table(lines)
     except KVTeachError as error:
         raise KVTeachError(f"{path}: {error}") from None
     if not requests:
@@ -36,58 +44,53 @@ def read_trace(path: str | PathLike[str]) -> list[Request]:
     return requests
 
 
-def _read_mooncake(lines: list[str]) -> list[Request]:
-    requests = []
-    for number, line in enumerate(lines, start=1):
+def _each(convert: Callable[[Row], Result], rows: Iterable[tuple[int, Row]]) -> list[Result]:
+    """Convert numbered rows, and name the line of the first that is refused."""
+    results = []
+    for line, row in rows:
         try:
-            if line.strip():
-                requests.append(_mooncake_request(json.loads(line)))
+            results.append(convert(row))
         except KVTeachError as error:
-            raise KVTeachError(f"line {number}: {error}") from None
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", "a value is too large")
-            raise KVTeachError(f"line {number} is not one JSON object ({cause}): write a request a line") from None
-    return requests
+            raise KVTeachError(f"line {line}: {error}") from None
+    return results
 
 
-def _mooncake_request(record: object) -> Request:
+def _mooncake_request(line: str) -> Request:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", "a value is too large")
+        raise KVTeachError(f"expected one JSON object on each line ({cause})") from None
     for key in ("timestamp", "input_length", "output_length"):
         if not isinstance(record, dict) or key not in record:
             raise KVTeachError(f"expected a JSON object with {key!r}")
-    assert isinstance(record, dict)
     milliseconds, ids = record["timestamp"], record.get("hash_ids")
-    if type(milliseconds) not in (int, float) or not 0 <= milliseconds <= 10**13:
+    if type(milliseconds) not in (int, float) or not 0 <= milliseconds <= LATEST * 1000:
         raise KVTeachError(f"timestamp must be a number of milliseconds from 0 to 10^13, not {milliseconds!r:.60}")
-    if ids is not None and not (isinstance(ids, list) and all(type(block) in (int, str) for block in ids)):
-        raise KVTeachError(f"hash_ids must be a list of whole numbers or strings, not {ids!r:.60}")
-    prompt = whole(record["input_length"], "input_length", least=1)
+    if ids is not None and not (isinstance(ids, list) and all(type(block) in (int, float, str) for block in ids)):
+        raise KVTeachError(f"hash_ids must be a list of numbers or strings, not {ids!r:.60}")
+    prompt, output = whole(record["input_length"], "input_length", least=1), record["output_length"]
     if ids and len(ids) > -(-prompt // MOONCAKE_BLOCK_TOKENS):
         raise KVTeachError(
             f"{len(ids):,} hash_ids are too many for {prompt:,} tokens in blocks of {MOONCAKE_BLOCK_TOKENS}"
         )
-    output = whole(record["output_length"], "output_length")
-    return Request(milliseconds / 1000, prompt, output, ids or (), MOONCAKE_BLOCK_TOKENS)
+    return Request(milliseconds / 1000, prompt, whole(output, "output_length"), ids or (), MOONCAKE_BLOCK_TOKENS)
 
 
 def _read_table(lines: list[str]) -> list[Request]:
     rows = list(table_rows(lines, lambda keys: all(names.intersection(keys) for names in COLUMNS.values()), EXPECTED))
     if not rows:
         return []
-    when, prompt, output = (_column(role, list(rows[0][1])) for role in COLUMNS)
-    dated = when == "timestamp" or ":" in rows[0][1][when]
-    requests, dates = [], []
-    line = 0
-    try:
-        if dated:
-            for line, row in rows:  # noqa: B007 (the refusal below names the line)
-                dates.append(_date(row[when]))
-        earliest = min(dates, default=datetime.min)
-        for index, (line, row) in enumerate(rows):  # noqa: B007
-            arrival = (dates[index] - earliest).total_seconds() if dated else _seconds(row[when])
-            requests.append(Request(arrival, _count(row[prompt], "prompt"), _count(row[output], "output")))
-    except KVTeachError as error:
-        raise KVTeachError(f"line {line}: {error}") from None
-    return requests
+    first = rows[0][1]
+    when, prompt, output = (_column(role, list(first)) for role in COLUMNS)
+    dated = when == "timestamp" or ":" in first[when]
+    earliest = min(_each(lambda row: _date(row[when]), rows)) if dated else None
+
+    def request(row: dict[str, str]) -> Request:
+        arrival = (_date(row[when]) - earliest).total_seconds() if earliest else _seconds(row[when])
+        return Request(arrival, _count(row[prompt], "prompt"), _count(row[output], "output"))
+
+    return _each(request, rows)
 
 
 def _column(role: str, keys: list[str]) -> str:
@@ -100,7 +103,7 @@ def _column(role: str, keys: list[str]) -> str:
 def _date(text: str) -> datetime:
     try:
         # Without the colon, a count of seconds such as 20231116 would pass for a date.
-        date = datetime.fromisoformat(text if ":" in text else "")
+        date = datetime.fromisoformat(text.replace("/", "-") if ":" in text else "")
     except ValueError:
         raise KVTeachError(
             f"cannot read {text!r:.60} as a time: write it like 2023-11-16 18:15:46.68, "
@@ -112,8 +115,9 @@ def _date(text: str) -> datetime:
 def _seconds(text: str) -> float:
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise KVTeachError(f"the comma in arrival {text!r} could mark decimals or thousands: write seconds like 1250.5")
+    grouped = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text)
     try:
-        return float(text.replace(",", "."))
+        return float(text.replace(",", "" if grouped else "."))
     except ValueError:
         raise KVTeachError(f"cannot read arrival {text!r:.60}: write seconds like 1250.5") from None
 
