@@ -113,8 +113,9 @@ class Fields:
             for spelling in (name, *SPELLINGS.get(name, ())):
                 value = _reach(source, spelling)
                 if value is not _ABSENT and value is not None:
-                    self._found.append(label.format(spelling))
-                    return value, self._found[-1]
+                    if value != [] and (value or source is not self.defaults):
+                        self._found.append(label.format(spelling))
+                    return value, label.format(spelling)
                 null = null or (value is None and spelling == name)
             if null:
                 break

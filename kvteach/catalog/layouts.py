@@ -23,8 +23,8 @@ _OTHER_NAMES = {
     "minimax_m3_sparse": INDEXED,
 }
 # Fields by which other families vary their layers. A family whose layers are all alike cannot account for them.
-_VARYING = ("attn_layer_indices", "attn_layer_period", "attn_type_list", "full_attention_interval", "layer_group_size")
-_VARYING += ("hybrid_layer_pattern", "hybrid_override_pattern", "interleaved_sliding_window", "sliding_window_pattern")
+_VARYING = """attn_layer_indices attn_layer_period attn_type_list full_attention_interval hybrid_layer_pattern
+    hybrid_override_pattern interleaved_sliding_window layer_group_size sliding_window_pattern"""
 
 
 def bounded(layers: int) -> int:
@@ -99,7 +99,7 @@ def unstated(c: Fields) -> str:
 
 
 def all_alike(c: Fields) -> str:
-    for field in _VARYING:
+    for field in _VARYING.split():
         if c.stated.get(field):
             raise KVTeachError(f"the file sets {field}, but the layers of a {c.family} model are all alike")
     if c.maybe("sliding_window") is None:

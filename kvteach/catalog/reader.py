@@ -142,6 +142,8 @@ def _why_not(kind: str, config: Config, decoder: Config) -> str:
 def _layers(c: Fields) -> list[Layer]:
     family, layers = FAMILIES[c.family], []
     kinds, fields = c.trace(family.layout)
+    if len(set(kinds)) > 1 and c.raw("layer_types") is None:
+        fields += f", by the {c.family} pattern"
     own = _per_layer(c, len(kinds))
     for c.layer, kind in enumerate(kinds):
         if kind not in family.types:

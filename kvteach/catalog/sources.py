@@ -55,7 +55,7 @@ def read_config(path: Path) -> dict[str, Any]:
 def fetch_config(model_id: str) -> dict[str, Any]:
     """The fields of a Hub model's config.json. No other file is fetched, and none of the model's code runs."""
     from huggingface_hub import errors, hf_hub_download
-    from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
+    from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 
     causes = {  # the most specific first
         errors.GatedRepoError: "it is gated. Accept its licence on the Hub and run `hf auth login`",

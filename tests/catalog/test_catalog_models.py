@@ -1,0 +1,106 @@
+"""The catalog, and the reader against sizes that others measured."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from kvteach import KVTeachError, load_model, model_names
+from kvteach.catalog import catalog_config, plain_shape
+
+MIB = 2**20
+
+
+def rows(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("name", "mib"),
+    [
+        ("llama-2-7b", 512),
+        ("llama-3-8b", 128),
+        ("llama-3-70b", 320),
+        ("gemma-7b", 448),
+        ("falcon-7b", 8),
+        ("falcon-40b", 120),
+        ("mistral-7b-v0.1", 128),
+        ("qwen2.5-7b", 56),
+        ("nemotron-3-ultra", 12),
+    ],
+)
+def test_the_reference_table(name, mib):
+    assert load_model(name).kv_bytes(1024) == mib * MIB
+
+
+@pytest.mark.parametrize("name", model_names())
+def test_every_entry_is_complete_and_reads_the_same_from_its_config(name):
+    model = load_model(name)
+    assert model.parameters > 10**8 and model.source.startswith("https://")
+    assert (model.max_tokens is None) == (name == "mamba-130m")
+    assert load_model(model.name) == model
+    from_fields = load_model(catalog_config(name))
+    assert from_fields.layers == model.layers and from_fields.parameters is None
+    assert all(layer.origin["layers"] for layer in model.layers)
+
+
+def test_a_misspelt_name_gets_the_nearest():
+    with pytest.raises(KVTeachError, match="Did you mean 'llama-3-8b'"):
+        load_model("lama-3-8b")
+
+
+def test_editing_a_stored_config_does_not_change_the_catalog():
+    catalog_config("gemma-3-27b")["text_config"]["num_hidden_layers"] = 1
+    assert catalog_config("gemma-3-27b")["text_config"]["num_hidden_layers"] == 62
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("llama-3-8b", (32, 8, 128)),
+        ("gpt2", (12, 12, 64)),
+        ("gemma-3-27b", (62, 16, 128)),
+        ("deepseek-v3", (61, 128, 56)),
+        ("falcon-7b", (32, 71, 64)),
+        ("mamba-130m", None),
+        ("nemotron-3-ultra", None),
+    ],
+)
+def test_what_the_plain_formula_would_read(name, shape):
+    assert plain_shape(catalog_config(name)) == shape
+
+
+def test_loading_imports_nothing_heavy():
+    code = "import sys, kvteach; kvteach.load_model('kimi-k3'); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "kvteach.catalog.reader" in modules
+    assert not {"torch", "transformers", "huggingface_hub", "numpy"} & set(modules)
+
+
+def test_every_measured_case_is_exact(reference_data):
+    cases = rows(reference_data / "model_cases.jsonl")
+    assert len(cases) >= 67
+    for case in cases:
+        model = load_model(case["config"])
+        sizes = {int(tokens): size for tokens, size in case["kv_bytes"].items() if size is not None}
+        assert {tokens: model.kv_bytes(tokens) for tokens in sizes} == sizes, case["name"]
+        assert case["state_elements"] in (None, model.state_elements), case["name"]
+        if state := case.get("state"):
+            assert model.state_bytes() == 4 * state["recurrent_elements"] + 2 * state["conv_elements_engine"]
+
+
+def test_the_catalog_agrees_with_the_measured_cases(reference_data):
+    cases = {case["name"]: case for case in rows(reference_data / "model_cases.jsonl")}
+    for name in model_names():
+        assert catalog_config(name) == cases[name]["config"]
+        assert cases[name]["parameters"] in (None, load_model(name).parameters)
+
+
+def test_every_engine_report_is_matched_within_its_rounding(reference_data):
+    reports = rows(reference_data / "engine_reports.jsonl")
+    assert len(reports) >= 16
+    for report in reports:
+        keys, values = report.get("kv_dtype") or report["k_dtype"], report.get("v_dtype")
+        size = load_model(report["config"]).kv_bytes(report["tokens"], dtype=keys, v_dtype=values, tp=report["tp"])
+        assert abs(size - report["reported_bytes_per_gpu"]) <= report["tolerance_bytes"], report["printed"]
