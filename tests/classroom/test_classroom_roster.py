@@ -1,0 +1,75 @@
+import csv
+import io
+
+import pytest
+from classroom_kit import CANVAS, MOODLE
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kvteach import KVTeachError
+from kvteach.classroom.files import csv_text
+from kvteach.classroom.roster import read_roster
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "roster.csv").write_bytes(text.encode())
+        roster = read_roster(tmp_path / "roster.csv")
+        return roster.system, [(student.id, student.name) for student in roster.students]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,name\n007,Zoë O'Hara\n",
+        "\ufeffStudent ID;Full Name\r\n007;Zoë O'Hara\r\n;\r\n",
+        "Systems, spring\n\nSurname\tFirst name\tEmail\tID\nO'Hara\tZoë\tzoe@example.edu\t007\n",
+        'Name,Surname,Student number\n" Zoë ",O\'Hara,007',
+        'id,name\n007,"Zoë\nO\'Hara"\n',
+    ],
+)
+def test_a_plain_roster_as_people_save_it(read, text):
+    assert read(text) == ("plain", [("007", "Zoë O'Hara")])
+
+
+def test_ids_alone_are_enough(read):
+    assert read("id\n1\n01\n") == ("plain", [("1", ""), ("01", "")])
+
+
+def test_canvas_rows_that_are_not_students_are_left_out(read):
+    assert read(CANVAS) == ("canvas", [("4101", "Lovelace, Ada"), ("4102", "O'Hara, Zoë"), ("4103", "Turing, Alan")])
+
+
+def test_canvas_with_names_in_two_columns(read):
+    text = "LastName,FirstName,ID,SIS Login ID,Section\n    Points Possible,,,,\nLovelace,Ada,4,a,S\nStudent,Test,9,f,S"
+    assert read(text) == ("canvas", [("4", "Lovelace, Ada")])
+
+
+@pytest.mark.parametrize("heading", ["Last name", "Surname"])
+def test_a_moodle_student_without_an_id_number_is_known_by_email(read, heading):
+    students = [("00917", "Ada Lovelace"), ("zoe@example.edu", "Zoë O'Hara"), ("00919", "Alan Turing")]
+    assert read(MOODLE.replace("Last name", heading)) == ("moodle", students)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,name\n1,Ada\n,Grace\n1,Alan\n", r"line 3 has no id \(Grace\); id 1 is on lines 2 and 4"),
+        (CANVAS.replace("4103", ""), r"line 6 has no id \(Turing, Alan\)"),
+        ("id,name\n2.02701E+11,Ada\n", "line 2 .* a spreadsheet has rounded"),
+        ("name\nAda\n", "expected an id column"),
+        ("id,name\n", "no students"),
+    ],
+)
+def test_a_faulty_roster_is_refused_by_line(read, text, message):
+    with pytest.raises(KVTeachError, match=message):
+        read(text)
+
+
+@given(st.text(" =+-@;\t\r\n\"',a1"), st.sampled_from(",;"))
+def test_no_cell_is_a_formula_whichever_separator_a_spreadsheet_expects(text, separator):
+    for row in csv.reader(io.StringIO(csv_text([["x", text, "y"]]), newline=""), delimiter=separator):
+        assert not any(cell.lstrip().startswith(("=", "+", "-", "@")) for cell in row)
