@@ -48,6 +48,7 @@ def test_the_toy_load_tells_the_layouts_apart():
 def test_every_request_grows_to_its_end_in_blocks_of_its_own(layout, requests, blocks, size):
     frames = memory_frames(requests, layout, blocks=blocks, block_tokens=size)
     assert all(len(frame.blocks) == blocks for frame in frames) and frames[-1].allocated == 0
+    assert all(set(frame.preempted) <= set(frame.waiting) for frame in frames)
     for owner, request in enumerate(requests):
         final = max(other.tokens for other in requests) if layout == "contiguous-max" else request.tokens
         lengths = set()

@@ -132,6 +132,12 @@ def test_a_shared_prefix_is_held_and_prefilled_once():
     assert run.duration == pytest.approx((1030 + 6 + 6) * 50e-6 + 0.2)
 
 
+@pytest.mark.parametrize(("prompt", "hits"), [(12, 1), (13, 0)])
+def test_an_admission_evicts_before_the_next_request_looks(prompt, hits):
+    old, newer = Request(0, 4, 1, ["old"], 4), Request(1, 4, 1, ["newer"], 4)
+    assert simulate([old, newer, Request(2, prompt, 1), replace(old, arrival=2)], 20).prefix_hits == hits
+
+
 def test_formats_take_their_own_room_and_share_nothing():
     run = simulate([Request(0, 990, 10, prefix=[1], cost=cost) for cost in (1, 0.5, 0.1)])
     assert (run.peak_tokens, run.prefix_hits) == (1600, 0)
