@@ -63,4 +63,8 @@ def slips(solve: Callable[..., Any], *cases: Case) -> dict[Mistake, Any]:
     >>> slips(lambda case: case.elements, Case(layers=1, kv_heads=2, head_dim=4, query_heads=6))[known.QUERY_HEADS]
     48
     """
-    return {mistake: solve(*(replace(case, **slip(case)) for case in cases)) for mistake, slip in _SLIPS.items()}
+    results = {mistake: solve(*(replace(case, **slip(case)) for case in cases)) for mistake, slip in _SLIPS.items()}
+    if results[known.NO_PAIR] == results[known.ELEMENTS_FOR_BYTES]:  # a two-byte format hides which 2 was dropped
+        del results[known.ELEMENTS_FOR_BYTES]
+        results[known.ONE_TWO] = results.pop(known.NO_PAIR)
+    return results

@@ -22,6 +22,11 @@ HIDDEN_OVER_HEADS = Mistake(
     "07",
 )
 NO_PAIR = Mistake("the 2 for keys and values left out", "How many vectors does one head keep for one token?", "02")
+ONE_TWO = Mistake(
+    "one of two 2s left out",
+    "Two mistakes give this result. One 2 counts a key and a value, and the other the bytes in an element.",
+    "02",
+)
 NO_HEADS = Mistake("the number of heads left out", "Each KV head keeps a key and a value of its own.", "02")
 NO_LAYERS = Mistake("the number of layers left out", "Each layer computes and keeps its own keys and values.", "02")
 NO_BATCH = Mistake("only one sequence counted", "Each sequence has different tokens, and so its own cache.", "02")

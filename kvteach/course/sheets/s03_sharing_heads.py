@@ -163,7 +163,7 @@ def design_to_budget(layers: int = 40, batch: int = 12, budget: int = 36) -> Pro
             ),
             mistakes.ROUNDED_UP: (over := options[options.index(heads) + 1], over * one_head.bytes),
             mistakes.NO_BATCH: (heads, total / batch),
-            mistakes.NO_PAIR: (heads, total / 2),
+            mistakes.ONE_TWO: (heads, total / 2),
         },
         hints=[
             "Work out the whole cache for a single KV head. How many of those fit?",

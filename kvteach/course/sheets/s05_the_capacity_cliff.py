@@ -1,0 +1,174 @@
+"""The capacity cliff."""
+
+from dataclasses import replace
+from fractions import Fraction
+from math import ceil
+from typing import Any
+
+from kvteach.course import (
+    SEEDS,
+    Case,
+    Mistake,
+    Problem,
+    choice,
+    count,
+    expression,
+    mistakes,
+    number,
+    question,
+    size,
+    slips,
+)
+from kvteach.units import GiB, K, KiB, exact, rounded
+
+ADDED = Mistake("the two tests added together", "The batch and the length multiply.", "05")
+
+
+@question(
+    "Exercise 2: the batch-by-context matrix",
+    "compute",
+    points=2,
+    canonical=True,
+    middle=range(6, 31, 2),
+    largest=range(40, 97, 8),
+    shortest=range(2, 9),
+)
+def exercise_2(middle: int = 16, largest: int = 64, shortest: int = 4) -> Problem:
+    batches, contexts = (1, middle, largest), (shortest, 32, 128)
+    cases = [Case(32, 8, 128, k * K, batch, query_heads=32) for batch in batches for k in contexts]
+
+    def solve(*cases: Case) -> tuple[Any, ...]:
+        return [case.bytes / GiB for case in cases], cases[0].bytes, cases[-1].bytes
+
+    gib, first, last = solve(*cases)
+    rows = [f"| B = {batch} | {' | '.join(map(rounded, gib[3 * i : 3 * i + 3]))} |" for i, batch in enumerate(batches)]
+    return Problem(
+        prompt=f"""
+            Take Llama 3 8B's shape: 32 layers, 32 query heads and 8 KV heads of width 128, in BF16. Tabulate its cache
+            **in GiB**, with a row for each of B = 1, {middle} and {largest}, and a column for each of S = {shortest}K,
+            32K and 128K. Give the table as a list of three rows or as an array. Then give the smallest and the largest
+            cache as sizes.""",
+        ask=[number("table_gib", 9), size("smallest"), size("largest")],
+        answer=(gib, first, last),
+        mistakes=slips(solve, *cases) | {mistakes.GB_FOR_GIB: ([case.bytes / 10**9 for case in cases], first, last)},
+        hints=[
+            "Find the bytes per token. Every entry is that times a number of tokens.",
+            "Work out the row for B = 1. The other rows are multiples of it.",
+            "A nested list comprehension, or np.outer, makes the table. Divide by 2**30 for GiB.",
+        ],
+        working=f"""
+            One token takes 2 × 128 × 8 × 32 × 2 = 131,072 bytes, so each 1K tokens takes 1/8 GiB.
+
+            | GiB | {shortest}K | 32K | 128K |
+            |---|---|---|---|
+            {rows[0]}
+            {rows[1]}
+            {rows[2]}
+
+            The corners are **{exact(int(first))}** and **{exact(int(last))}**.""",
+        solution=f"""
+            per_token = 2 * 128 * 8 * 32 * 2
+            table = [[per_token * k * 1024 * batch for k in {contexts}] for batch in {batches}]
+            table_gib = [[size / 2**30 for size in row] for row in table]
+            smallest, largest = table[0][0], table[-1][-1]""",
+    )
+
+
+@question("Find the crossover", "compute", layers=range(24, 65), weights=range(12, 61), batch=range(9, 41))
+def find_crossover(layers: int = 40, weights: int = 26, batch: int = 24) -> Problem:
+    case = Case(layers=layers, kv_heads=6, head_dim=128, batch=batch, query_heads=30, dtype="fp32")
+    length = weights * GiB / case.bytes
+    return Problem(
+        prompt=f"""
+            A model has {weights} GiB of weights, {layers} layers, 30 query heads and 6 KV heads of width 128, and an
+            FP32 cache. It is serving {batch} sequences of equal length. At what length, in tokens, is the cache as
+            large as the weights?""",
+        ask=[number("length")],
+        answer=length,
+        mistakes=slips(lambda c: weights * GiB / c.bytes, case) | {mistakes.GB_FOR_GIB: weights * 10**9 / case.bytes},
+        hints=["Set the cache, c × S × B, equal to the weights.", "Put both in bytes before you divide."],
+        working=f"""
+            c = 2 × 128 × 6 × {layers} × 4 = {int(case.bytes) // batch:,} bytes a token, and S = W / (c × B) =
+            {weights * GiB:,} / {int(case.bytes):,} = **{rounded(length)}** tokens.""",
+        solution=f"c = 2 * 128 * 6 * {layers} * 4\nlength = {weights} * 2**30 / (c * {batch})",
+    )
+
+
+@question("The cliff, with a reserve", "write a function", seed=SEEDS)
+def cliff_with_reserve(seed: int = 5) -> Problem:
+    ranges = {"M": range(700, 900), "W": range(100, 300), "R": range(20, 90), "c": (3, 5, 7), "B": range(2, 12)}
+    return Problem(
+        prompt="""
+            A device has `M` bytes, of which the weights take `W`, and `R` more are reserved for activations and
+            headroom. Each token takes `c` bytes, and there are `B` sequences. Give the length at which the device is
+            exactly full, as a SymPy expression. Do not round it.""",
+        ask=[expression("cliff", seed, **ranges)],
+        answer=lambda M, W, R, c, B: (M - W - R) / (c * B),
+        mistakes={
+            mistakes.NO_WEIGHTS: lambda M, W, R, c, B: (M - R) / (c * B),
+            mistakes.NO_RESERVE: lambda M, W, R, c, B: (M - W) / (c * B),
+            mistakes.NO_BATCH: lambda M, W, R, c, B: (M - W - R) / c,
+            Mistake("the crossover in place of the cliff", "The question is when the device is full.", "05"): (
+                lambda M, W, R, c, B: W / (c * B)
+            ),
+        },
+        hints=[
+            "Write the total as a function of a length S.",
+            "Set it equal to M, and solve by hand or with sp.solve.",
+        ],
+        working="The total is `W + R + c * S * B`. Setting it equal to `M` gives `S = (M - W - R) / (c * B)`.",
+        solution='S = sp.Symbol("S")\n(cliff,) = sp.solve(sp.Eq(W + R + c * S * B, M), S)',
+    )
+
+
+@question("Two tests that passed", "find the mistake", users=range(12, 41), k=(32, 48, 64, 96), weights=range(10, 21))
+def two_tests(users: int = 24, k: int = 64, weights: int = 15) -> Problem:
+    one = Case(layers=32, kv_heads=8, head_dim=128, tokens=k * K)
+    many, long = replace(one, tokens=2 * K, batch=users).bytes / GiB, one.bytes / GiB
+    total = weights + users * long
+    return Problem(
+        prompt=f"""
+            A model has {weights} GiB of weights, and its cache takes 128 KiB a token. A test report says:
+
+            1. {users} sequences of 2K tokens need {rounded(many)} GiB of cache.
+            2. One sequence of {k}K tokens needs {rounded(long)} GiB of cache.
+            3. So {users} sequences of {k}K tokens need at most {rounded(weights + many + long)} GiB with the weights.
+
+            Which line first goes wrong, and how many GiB does that load really need, with the weights?""",
+        ask=[choice("line", 1, 2, 3), number("total_gib")],
+        answer=(3, total),
+        mistakes={ADDED: (3, weights + many + long), mistakes.NO_WEIGHTS: (3, total - weights)},
+        hints=["Check each line against c × S × B.", "How many tokens does the third load hold in all?"],
+        working=f"""
+            **Line 3** adds the two caches. The load is {users} copies of the long sequence:
+            {weights} + {users} × {rounded(long)} = **{rounded(total)}** GiB.""",
+        solution=f"line = 3\ntotal_gib = {weights} + 128 * 1024 * ({k} * 1024) * {users} / 2**30",
+    )
+
+
+@question("How many servers", "decide", users=range(30, 121), k=(24, 40, 56, 72), weights=range(14, 31))
+def how_many_servers(users: int = 50, k: int = 56, weights: int = 18) -> Problem:
+    request = Fraction(160 * KiB * k * K, GiB)
+    each = (80 - weights) // request
+    servers = ceil(Fraction(users, each))
+    return Problem(
+        prompt=f"""
+            You must hold {users} sequences of {k}K tokens at once, at 160 KiB a token. Each server is one device with
+            80 GiB to spend, and needs its own copy of the {weights} GiB of weights. A sequence cannot be split between
+            servers. How many sequences does one server hold, and how many servers do you rent?""",
+        ask=[count("per_server"), count("servers")],
+        answer=(each, servers),
+        mistakes={
+            mistakes.NO_WEIGHTS: (80 // request, ceil(Fraction(users, 80 // request))),
+            mistakes.ROUNDED_DOWN: (each, users // each),
+            mistakes.ROUNDED_UP: (over := ceil((80 - weights) / request), ceil(Fraction(users, over))),
+        },
+        hints=["Size one sequence, then see how many fit beside the weights.", "One division rounds down, one up."],
+        working=f"""
+            A sequence takes {rounded(request)} GiB, so the {80 - weights} GiB beside the weights hold **{each}**.
+            {users} / {each}, rounded up, is **{servers}** servers.""",
+        solution=f"""
+            sequence = 160 * 1024 * ({k} * 1024)
+            per_server = (80 - {weights}) * 2**30 // sequence
+            servers = -(-{users} // per_server)  # division that rounds up""",
+    )

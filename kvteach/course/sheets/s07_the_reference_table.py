@@ -1,0 +1,163 @@
+"""The reference table."""
+
+from dataclasses import replace
+
+from kvteach.course import SEEDS, Case, Mistake, Problem, choice, count, function, mistakes, question, size, slips
+from kvteach.units import GiB, K, KiB, MiB, exact
+
+FLAG_BELIEVED = Mistake("the multi_query flag believed", "Which field does this architecture really read?", "07")
+PAST_THE_LIMIT = Mistake("the context limit ignored", "A cache that fits is no use past the model's limit.", "07")
+
+
+@question("Read a config", "compute", layers=range(24, 81), kv_heads=(3, 12, 16), hidden=(3840, 4608, 7680))
+def read_a_config(layers: int = 60, kv_heads: int = 12, hidden: int = 3840) -> Problem:
+    case = Case(layers, kv_heads, 128, K, dtype="fp32", query_heads=48, hidden=hidden)
+    return Problem(
+        prompt=f"""
+            Part of a model's `config.json`:
+
+            ```json
+            {{"hidden_size": {hidden}, "head_dim": 128, "num_attention_heads": 48,
+             "num_key_value_heads": {kv_heads}, "num_hidden_layers": {layers}, "vocab_size": 151936}}
+            ```
+
+            How large is its FP32 cache for one sequence of 1,024 tokens?""",
+        ask=[size("cache")],
+        answer=case.bytes,
+        mistakes=slips(lambda c: c.bytes, case),
+        hints=["You need three of the six fields.", "Is the head width stated, or must it be worked out?"],
+        working=f"""
+            The width is stated, so the hidden size does not matter: 2 × 128 × {kv_heads} × {layers} × 1,024 × 4 =
+            **{exact(int(case.bytes))}**.""",
+        solution=f"cache = 2 * 128 * {kv_heads} * {layers} * 1024 * 4",
+    )
+
+
+@question("A Falcon's spelling", "compute", layers=range(30, 81), kv_heads=(3, 6, 12), heads=(72, 96, 120))
+def falcon_spelling(layers: int = 48, kv_heads: int = 6, heads: int = 96) -> Problem:
+    case = Case(layers=layers, kv_heads=kv_heads, head_dim=64, query_heads=heads)
+    return Problem(
+        prompt=f"""
+            A model built like Falcon 40B has this config. How much does one token take in BF16?
+
+            ```json
+            {{"multi_query": true, "new_decoder_architecture": true, "n_layer": {layers},
+             "n_head": {heads}, "num_kv_heads": {kv_heads}, "hidden_size": {64 * heads}}}
+            ```""",
+        ask=[size("per_token")],
+        answer=case.bytes,
+        mistakes={
+            FLAG_BELIEVED: replace(case, kv_heads=1).bytes,
+            mistakes.QUERY_HEADS: replace(case, kv_heads=heads).bytes,
+            mistakes.NO_LAYERS: replace(case, layers=1).bytes,
+        },
+        hints=["Two fields disagree about the KV heads. Which won for Falcon 40B?", "No width is stated: work it out."],
+        working=f"""
+            With the new architecture the flag is ignored, so H_kv = {kv_heads}. The width is {64 * heads:,} / {heads} =
+            64. One token takes 2 × 64 × {kv_heads} × {layers} × 2 = **{exact(int(case.bytes))}**.""",
+        solution=f"head_dim = {64 * heads} // {heads}\nper_token = 2 * head_dim * {kv_heads} * {layers} * 2",
+    )
+
+
+@question("A reader with defaults", "write a function", seed=SEEDS)
+def reader_with_defaults(seed: int = 7) -> Problem:
+    fields = {
+        "hidden_size": (3072, 6144),
+        "query_heads": (16, 48),
+        "kv_heads": (None, 4, 8),
+        "head_dim": (None, 80, 256),
+    }
+    return Problem(
+        prompt="""
+            Configs leave fields out. Write `layer_elements`, the elements that one layer keeps for one token. When
+            `kv_heads` is `None` the model is MHA. When `head_dim` is `None`, the usual default applies.""",
+        ask=[function("layer_elements", seed, **fields)],
+        answer=lambda hidden, q, kv, d: 2 * (kv or q) * (d or hidden // q),
+        mistakes={
+            mistakes.HIDDEN_OVER_HEADS: lambda hidden, q, kv, d: 2 * (kv or q) * (hidden // q),
+            mistakes.QUERY_HEADS: lambda hidden, q, kv, d: 2 * q * (d or hidden // q),
+            mistakes.NO_PAIR: lambda hidden, q, kv, d: (kv or q) * (d or hidden // q),
+            Mistake("the hidden size divided among KV heads", "The default width is per query head.", "07"): (
+                lambda hidden, q, kv, d: 2 * (kv or q) * (d or hidden // (kv or q))
+            ),
+        },
+        hints=["Settle the two missing values first, then multiply.", "A stated value always beats a default."],
+        working="MHA means as many KV heads as query heads. The default width is the hidden size over the query heads.",
+        solution="""
+            def layer_elements(hidden_size, query_heads, kv_heads, head_dim):
+                kv_heads = kv_heads or query_heads
+                head_dim = head_dim or hidden_size // query_heads
+                return 2 * kv_heads * head_dim""",
+    )
+
+
+@question("Audit a row", "find the mistake", layers=range(20, 49), wrong=("L", "H_kv", "d_head"), kv_heads=(3, 6))
+def audit_a_row(layers: int = 30, wrong: str = "d_head", kv_heads: int = 6) -> Problem:
+    case = Case(layers=layers, kv_heads=kv_heads, head_dim=256, tokens=K, query_heads=18, hidden=3456)
+    slip = {"L": {"layers": layers + 8}, "H_kv": {"kv_heads": 18}, "d_head": {"head_dim": 192}}[wrong]
+    row = replace(case, **slip)  # type: ignore[arg-type]
+    return Problem(
+        prompt=f"""
+            A blog's table has this row, for BF16:
+
+            | L | H_q | H_kv | d_head | MiB per 1,024 tokens |
+            |---|---|---|---|---|
+            | {row.layers} | 18 | {row.kv_heads} | {row.head_dim} | {float(row.bytes / MiB):g} |
+
+            The model's config says:
+
+            ```json
+            {{"num_attention_heads": 18, "hidden_size": 3456, "num_hidden_layers": {layers},
+             "head_dim": 256, "num_key_value_heads": {kv_heads}}}
+            ```
+
+            Which column is wrong, and how large is the cache of 1,024 tokens really?""",
+        ask=[choice("column", "L", "H_q", "H_kv", "d_head"), size("cache")],
+        answer=(wrong, case.bytes),
+        mistakes={
+            mistakes.QUERY_HEADS: (wrong, replace(case, kv_heads=18).bytes),
+            mistakes.HIDDEN_OVER_HEADS: (wrong, replace(case, head_dim=192).bytes),
+            mistakes.NO_HEADS: (wrong, replace(case, kv_heads=1).bytes),
+        },
+        hints=["The row agrees with itself, so recomputing it finds nothing.", "Match each column to a config field."],
+        working=f"""
+            **{wrong}** disagrees with the config. The cache is 2 × 256 × {kv_heads} × {layers} × 1,024 × 2 =
+            **{exact(int(case.bytes))}**.""",
+        solution=f'column = "{wrong}"\ncache = 2 * 256 * {kv_heads} * {layers} * 1024 * 2',
+    )
+
+
+@question("Choose a model", "decide", k=(6, 7, 12, 20, 24, 30), pool=range(20, 61))
+def choose_a_model(k: int = 20, pool: int = 48) -> Problem:
+    shelf = {"A": (56, 4), "B": (96, 8), "C": (144, 32), "D": (448, 128)}  # KiB a token, context limit in K
+    fits = {name: pool * GiB // (kib * KiB * k * K) for name, (kib, _) in shelf.items()}
+    best = next(name for name, (_, limit) in shelf.items() if limit >= k)
+    return Problem(
+        prompt=f"""
+            Requests hold {k}K tokens, and you have a pool of {pool} GiB for the cache. These four models are equally
+            good at the task:
+
+            | Model | MiB per 1,024 tokens | Context limit |
+            |---|---|---|
+            | A | 56 | 4K |
+            | B | 96 | 8K |
+            | C | 144 | 32K |
+            | D | 448 | 128K |
+
+            Which serves the most requests at once, and how many?""",
+        ask=[choice("model", *shelf), count("fit")],
+        answer=(best, fits[best]),
+        mistakes={
+            PAST_THE_LIMIT: ("A", fits["A"]),
+            mistakes.ROUNDED_UP: (best, -(-pool * K // (shelf[best][0] * k))),
+        },
+        hints=["First rule out the models that cannot do the job.", "MiB per 1,024 tokens, times the length in K."],
+        working=f"""
+            The cheapest model whose limit reaches {k}K is **{best}**. A request takes {shelf[best][0]} × {k} =
+            {shelf[best][0] * k:,} MiB, so **{fits[best]}** fit in {pool * K:,} MiB.""",
+        solution=f"""
+            shelf = {{"A": (56, 4), "B": (96, 8), "C": (144, 32), "D": (448, 128)}}
+            fits = {{name: {pool} * 1024 // (mib * {k}) for name, (mib, limit) in shelf.items() if limit >= {k}}}
+            model = max(fits, key=fits.get)
+            fit = fits[model]""",
+    )

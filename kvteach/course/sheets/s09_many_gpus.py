@@ -1,0 +1,160 @@
+"""Many GPUs."""
+
+from fractions import Fraction
+
+from kvteach.course import SEEDS, Mistake, Problem, choice, count, function, mistakes, number, question, size
+from kvteach.layers import Attention, Latent
+from kvteach.model import Model
+from kvteach.units import GiB, K, exact, rounded
+
+
+@question("Each GPU's share", "compute", layers=range(40, 97), k=range(4, 33), kv_heads=(2, 4), gpus=(8, 16))
+def each_share(layers: int = 94, k: int = 8, kv_heads: int = 2, gpus: int = 16) -> Problem:
+    model = Model("question", layers * [Attention(query_heads=64, kv_heads=kv_heads, head_dim=128)])
+    each, whole = model.kv_bytes(k * K, tp=gpus), model.kv_bytes(k * K)
+    return Problem(
+        prompt=f"""
+            A model has {layers} layers, 64 query heads and {kv_heads} KV heads of width 128. It runs on {gpus} GPUs
+            with tensor parallelism. For one sequence of {k}K tokens in BF16, how much cache is on each GPU, and how
+            much on all of them together?""",
+        ask=[size("on_each"), size("on_all")],
+        answer=(each, gpus * each),
+        mistakes={
+            mistakes.ALWAYS_DIVIDES: (whole // gpus, whole),
+            mistakes.TOTAL_FOR_PER_GPU: (whole, gpus * whole),
+            mistakes.QUERY_HEADS: (64 // gpus * each, 64 * each),
+        },
+        hints=["How many KV heads does one GPU hold?", "There are more GPUs than KV heads. What happens then?"],
+        working=f"""
+            Each GPU holds one KV head: 2 × 128 × 1 × {layers} × {k * K:,} × 2 = **{exact(each)}**. All {gpus} hold
+            **{exact(gpus * each)}**, which is {gpus // kv_heads} copies of the cache.""",
+        solution=f"""
+            heads = max(1, {kv_heads} // {gpus})
+            on_each = 2 * 128 * heads * {layers} * ({k} * 1024) * 2
+            on_all = on_each * {gpus}""",
+    )
+
+
+@question("A ceiling on speed", "compute", weights=range(12, 41), batch=range(8, 41), speed=(864, 1555, 2039, 3350))
+def ceiling(weights: int = 16, batch: int = 24, speed: int = 3350) -> Problem:
+    cache = Fraction(3, 4)
+    bound = batch * speed / (weights + batch * cache)
+    return Problem(
+        prompt=f"""
+            A GPU reads {speed:,} GB a second. Each decode step reads {weights} GB of weights, and a cache of 0.75 GB
+            for each of {batch} sequences. At most how many tokens a second can it decode, over all the sequences?""",
+        ask=[number("tokens_a_second")],
+        answer=bound,
+        mistakes={
+            Mistake("one user's speed in place of the total", "Each step yields a token for everyone.", "09"): (
+                bound / batch
+            ),
+            Mistake("the caches not read", "A step reads every cache as well as the weights.", "09"): (
+                Fraction(batch * speed, weights)
+            ),
+            Mistake("the weights read once for each sequence", "One reading serves the whole batch.", "09"): (
+                speed / (weights + cache)
+            ),
+            mistakes.NO_BATCH: batch * speed / (weights + cache),
+        },
+        hints=["How many GB does one step read, and how long must that take?", "How many tokens does a step yield?"],
+        working=f"""
+            A step reads {weights} + {batch} × 0.75 = {rounded(weights + batch * cache)} GB and yields {batch} tokens,
+            so the bound is {batch} × {speed:,} / {rounded(weights + batch * cache)} = **{rounded(bound)}**.""",
+        solution=f"step_seconds = ({weights} + {batch} * 0.75) / {speed}\ntokens_a_second = {batch} / step_seconds",
+    )
+
+
+@question("Count the copies", "write a function", seed=SEEDS)
+def count_copies(seed: int = 9) -> Problem:
+    return Problem(
+        prompt="""
+            One KV head of a model takes `head_bytes` for a token, over all layers. Write `cluster_bytes`, what one
+            token takes on **all** the GPUs together under tensor parallelism. Both counts are powers of two.""",
+        ask=[function("cluster_bytes", seed, head_bytes=range(640, 6401, 64), kv_heads=(2, 4, 8, 32), gpus=(2, 8, 16))],
+        answer=lambda c, heads, gpus: c * max(heads, gpus),
+        mistakes={
+            mistakes.ALWAYS_DIVIDES: lambda c, heads, gpus: c * heads,
+            mistakes.TOTAL_FOR_PER_GPU: lambda c, heads, gpus: c * max(1, heads // gpus),
+            Mistake("every head copied to every GPU", "Heads are divided first, and only then copied.", "09"): (
+                lambda c, heads, gpus: c * heads * gpus
+            ),
+        },
+        hints=["Find one GPU's share first.", "A GPU never holds less than one KV head."],
+        working="Each GPU holds `max(1, kv_heads // gpus)` heads. Multiply by the GPUs for the whole cluster.",
+        solution="""
+            def cluster_bytes(head_bytes, kv_heads, gpus):
+                return head_bytes * max(1, kv_heads // gpus) * gpus""",
+    )
+
+
+@question("A latent, divided", "find the mistake", layers=range(27, 65), k=range(16, 129, 16), gpus=(4, 8, 16))
+def latent_divided(layers: int = 61, k: int = 64, gpus: int = 8) -> Problem:
+    model = Model("question", layers * [Latent(rank=512, rope_dim=64)])
+    each = model.kv_bytes(k * K, tp=gpus)
+    return Problem(
+        prompt=f"""
+            An MLA model has {layers} layers, a latent of 512 and a position key of 64. It runs on {gpus} GPUs with
+            tensor parallelism. A plan sizes one sequence of {k}K tokens in BF16:
+
+            1. One token takes (512 + 64) × {layers} × 2 = {model.kv_bytes():,} bytes.
+            2. The sequence takes {model.kv_bytes():,} × {k * K:,} = {each:,} bytes.
+            3. Each GPU holds {each:,} / {gpus} = {each // gpus:,} bytes.
+
+            Which line first goes wrong, and how much does each GPU really hold?""",
+        ask=[choice("line", 1, 2, 3), size("on_each")],
+        answer=(3, each),
+        mistakes={
+            mistakes.ALWAYS_DIVIDES: (3, each // gpus),
+            mistakes.TOTAL_FOR_PER_GPU: (3, each * gpus),
+            mistakes.MLA_DOUBLED: (3, 2 * each),
+        },
+        hints=["What does tensor parallelism divide?", "Which part of the latent does one head need?"],
+        working=f"**Line 3.** Every head is rebuilt from the whole latent, so each GPU holds **{exact(each)}**.",
+        solution=f"line = 3\non_each = (512 + 64) * {layers} * 2 * ({k} * 1024)",
+    )
+
+
+@question("One server or two", "decide", weights=range(96, 209, 8), k=(8, 12, 16, 24), kv_heads=(4, 8))
+def one_or_two(weights: int = 136, k: int = 16, kv_heads: int = 4) -> Problem:
+    model = Model("question", 80 * [Attention(kv_heads=kv_heads, head_dim=128)])
+
+    def plans(divides: bool = False) -> dict[str, int]:
+        def fit(tp: int) -> int:
+            request = model.kv_bytes(k * K) // tp if divides else model.kv_bytes(k * K, tp=tp)
+            return (72 * GiB - weights * GiB // tp) // request
+
+        return {"one": fit(8), "two": 2 * fit(4)}
+
+    def best(fits: dict[str, int]) -> tuple[str, int]:
+        return max(fits.items(), key=lambda pair: pair[1])
+
+    name, fit = best(plans())
+    return Problem(
+        prompt=f"""
+            You have 8 GPUs, each with 72 GiB after activations and headroom. A model has {weights} GiB of weights, 80
+            layers and {kv_heads} KV heads of width 128, and requests hold {k}K tokens in BF16. You can run **one**
+            server on all 8 GPUs, or **two** servers on 4 each. Which holds more requests, and how many in all?""",
+        ask=[choice("servers", "one", "two"), count("fit")],
+        answer=(name, fit),
+        mistakes={
+            mistakes.ALWAYS_DIVIDES: best(plans(divides=True)),
+            Mistake("only one of two servers counted", "Two servers each hold their own requests.", "09"): (
+                "two",
+                plans()["two"] // 2,
+            ),
+        },
+        hints=["Draw up one GPU's ledger under each plan.", "Two servers store the weights twice. One may copy heads."],
+        working=f"""
+            On 8 GPUs each holds {weights // 8} GiB of weights and 1 KV head, and {plans()["one"]} requests fit. On 4,
+            each holds {weights // 4} GiB and {kv_heads // 4}, and two such servers fit {plans()["two"]}. Choose
+            **{name}**, for **{fit}**.""",
+        solution=f"""
+            fits = {{}}
+            for name, gpus in {{"one": 8, "two": 4}}.items():
+                request = 2 * 128 * max(1, {kv_heads} // gpus) * 80 * ({k} * 1024) * 2
+                pool = 72 * 2**30 - {weights} * 2**30 // gpus
+                fits[name] = pool // request * (8 // gpus)
+            servers = max(fits, key=fits.get)
+            fit = fits[servers]""",
+    )

@@ -1,0 +1,150 @@
+"""Paging."""
+
+from fractions import Fraction
+from math import ceil
+
+from kvteach.course import SEEDS, Mistake, Problem, choice, count, function, mistakes, number, question, size
+from kvteach.units import KiB, exact, rounded
+
+POOLED = Mistake("the requests' tokens pooled before rounding", "Two requests never share a partly filled block.", "10")
+NO_ROUNDING = Mistake("the empty ends of blocks left out", "A block is allocated whole, however full it is.", "10")
+
+
+def _blocks(tokens: int, block: int) -> int:
+    return ceil(Fraction(tokens, block))
+
+
+@question("Blocks for three requests", "compute", a=range(130, 400), b=range(20, 60), c=range(500, 900))
+def three_requests(a: int = 200, b: int = 33, c: int = 650) -> Problem:
+    lengths, block_bytes = [a, b, c], 64 * 96 * KiB
+    each = [_blocks(length, 64) for length in lengths]
+    floor, pooled = sum(length // 64 for length in lengths), _blocks(sum(lengths), 64)
+    return Problem(
+        prompt=f"""
+            Three requests hold {a}, {b} and {c} tokens, and share nothing. A block holds 64 tokens, and a token takes
+            96 KiB. How many blocks do they take, and how much memory is that?""",
+        ask=[count("blocks"), size("memory")],
+        answer=(sum(each), sum(each) * block_bytes),
+        mistakes={
+            mistakes.ROUNDED_DOWN: (floor, floor * block_bytes),
+            POOLED: (pooled, pooled * block_bytes),
+            NO_ROUNDING: (sum(each), sum(lengths) * 96 * KiB),
+        },
+        hints=["Count each request's blocks separately.", "The memory is that of the blocks, not of the tokens."],
+        working=f"""
+            Rounding each up gives {" + ".join(map(str, each))} = **{sum(each)}** blocks of 6 MiB:
+            **{exact(sum(each) * block_bytes)}**.""",
+        solution=f"blocks = sum(-(-tokens // 64) for tokens in {lengths})\nmemory = blocks * 64 * 96 * 1024",
+    )
+
+
+@question("The expected waste", "compute", users=range(40, 400), block=(8, 16, 32))
+def expected_waste(users: int = 120, block: int = 16) -> Problem:
+    waste = Fraction(users * (block - 1), 2)
+    return Problem(
+        prompt=f"""
+            A server is decoding {users} long requests, in blocks of {block} tokens. On average, how many allocated
+            slots are empty, over all the requests?""",
+        ask=[number("empty_slots")],
+        answer=waste,
+        mistakes={
+            Mistake("half a block exactly", "Nearly. A last block can be full, but it is never wholly empty.", "10"): (
+                Fraction(users * block, 2)
+            ),
+            Mistake("the worst case in place of the mean", "Average over every fill of the last block.", "10"): (
+                2 * waste
+            ),
+            mistakes.NO_BATCH: waste / users,
+        },
+        hints=["Only one block of each request can have empty slots.", "List the amounts that it might waste."],
+        working=f"""
+            A last block wastes from 0 to {block - 1} slots, each equally often: {rounded(waste / users)} on average.
+            Over {users} requests that is **{float(waste):,g}**.""",
+        solution=f"empty_slots = {users} * ({block} - 1) / 2",
+    )
+
+
+@question("Follow the table", "write a function", seed=SEEDS)
+def follow_the_table(seed: int = 10) -> Problem:
+    tables = [(7, 2, 9, 4), (3, 11, 5, 8), (12, 6, 1, 10), (5, 9, 13, 2)]
+    return Problem(
+        prompt="""
+            Memory is one long row of slots, numbered from 0. Block 0 is the first `block_tokens` slots, block 1 the
+            next, and so on. `table` lists a request's blocks in order. Write `slot_of`, the slot that holds the
+            request's token number `position`, counting from 0.""",
+        ask=[function("slot_of", seed, table=tables, position=range(9, 32), block_tokens=(8, 16))],
+        answer=lambda table, i, P: table[i // P] * P + i % P,
+        mistakes={
+            Mistake("blocks taken to be side by side", "Only the table knows where the next block is.", "10"): (
+                lambda table, i, P: table[0] * P + i
+            ),
+            Mistake("a block's number used as a slot's", "How many slots come before block 3?", "10"): (
+                lambda table, i, P: table[i // P] + i % P
+            ),
+            Mistake("the place within the block left out", "You found where the block starts.", "10"): (
+                lambda table, i, P: table[i // P] * P
+            ),
+        },
+        hints=["Which entry of the table, and how far into that block?", "divmod gives both at once."],
+        working="The quotient picks the table's entry, and the remainder the slot within that block.",
+        solution="""
+            def slot_of(table, position, block_tokens):
+                entry, offset = divmod(position, block_tokens)
+                return table[entry] * block_tokens + offset""",
+    )
+
+
+@question("One token over", "find the mistake", pool=range(400, 2001, 50), full=range(2, 7), over=range(1, 12))
+def one_token_over(pool: int = 1000, full: int = 4, over: int = 1) -> Problem:
+    tokens = 64 * full + over
+    fit = pool // (full + 1)
+    return Problem(
+        prompt=f"""
+            A pool has {pool:,} blocks of 64 tokens. Every request holds {tokens} tokens. A capacity note says:
+
+            1. The pool has {pool:,} × 64 = {pool * 64:,} slots.
+            2. Paging wastes nothing, so a request takes {tokens} slots.
+            3. So {pool * 64 // tokens} requests fit.
+
+            Which line first goes wrong, and how many requests really fit?""",
+        ask=[choice("line", 1, 2, 3), count("fit")],
+        answer=(2, fit),
+        mistakes={NO_ROUNDING: (2, pool * 64 // tokens), mistakes.ROUNDED_DOWN: (2, pool // full)},
+        hints=["In what unit is memory handed out?", "How many blocks does one request take?"],
+        working=f"**Line 2.** {tokens} tokens need {full + 1} whole blocks, so {pool:,} // {full + 1} = **{fit}** fit.",
+        solution=f"line = 2\nblocks = -(-{tokens} // 64)\nfit = {pool} // blocks",
+    )
+
+
+@question("Choose a block size", "decide", tokens=range(150, 3000, 50), percent=(2, 3, 4, 5))
+def choose_block_size(tokens: int = 600, percent: int = 4) -> Problem:
+    sizes = [2**power for power in range(9)]
+
+    def largest(share: Fraction) -> tuple[int, int]:
+        block = max(size for size in sizes if (size - 1) * share <= Fraction(percent * tokens, 100))
+        return block, _blocks(tokens, block)
+
+    block, entries = largest(Fraction(1, 2))
+    return Problem(
+        prompt=f"""
+            Your requests hold about {tokens:,} tokens. You want the largest blocks you can have, to keep tables short,
+            but a request's *mean* empty slots must not exceed {percent}% of {tokens:,}. Blocks are a power of two, from
+            1 to 256 tokens. Which size do you choose, and how many table entries does a request of {tokens:,} tokens
+            have?""",
+        ask=[count("block_tokens"), count("entries")],
+        answer=(block, entries),
+        mistakes={
+            Mistake("the worst case in place of the mean", "Average over every fill of the last block.", "10"): (
+                largest(Fraction(1))
+            ),
+            mistakes.ROUNDED_DOWN: (block, tokens // block),
+        },
+        hints=["Turn the percentage into a number of slots.", "What is the mean waste with blocks of P tokens?"],
+        working=f"""
+            The allowance is {percent * tokens / 100:g} slots, and the mean waste is (P − 1) / 2. The largest P within
+            it is **{block}**, and {tokens:,} / {block}, rounded up, is **{entries}**.""",
+        solution=f"""
+            sizes = [2**power for power in range(9)]
+            block_tokens = max(P for P in sizes if (P - 1) / 2 <= {percent} * {tokens} / 100)
+            entries = -(-{tokens} // block_tokens)""",
+    )

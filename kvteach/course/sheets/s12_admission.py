@@ -1,0 +1,146 @@
+"""Admission."""
+
+from kvteach.course import SEEDS, Mistake, Problem, choice, count, function, mistakes, number, question
+from kvteach.units import GB, GiB, K, KiB, rounded
+
+NO_GROWTH = Mistake("growth left out", "Every running request gains a token on every step.", "12")
+
+
+@question("A budget in tokens", "compute", weights=range(12, 41), runtime=(2, 3, 4), token=(56, 96, 144, 160, 320))
+def token_budget(weights: int = 28, runtime: int = 3, token: int = 160) -> Problem:
+    pool = 79 - weights - runtime - 4
+
+    def tokens(gib: int, unit: int = GiB) -> int:
+        return gib * unit // (token * KiB)
+
+    return Problem(
+        prompt=f"""
+            A device offers 79 GiB. The weights take {weights} GiB and the runtime {runtime} GiB, and you keep a margin
+            of 4 GiB. One token takes {token} KiB. How many tokens can be resident?""",
+        ask=[count("tokens")],
+        answer=tokens(pool),
+        mistakes={
+            mistakes.NO_WEIGHTS: tokens(pool + weights),
+            mistakes.NO_RESERVE: tokens(79 - weights),
+            mistakes.GB_FOR_GIB: tokens(pool, GB),
+            mistakes.ROUNDED_UP: -(-pool * GiB // (token * KiB)),
+        },
+        hints=["Find the pool first.", "Put the pool and the token in the same unit, divide, and round down."],
+        working=f"The pool is {pool} GiB = {pool * K * K:,} KiB. Over {token} KiB, that is **{tokens(pool):,}** tokens.",
+        solution=f"pool = (79 - {weights} - {runtime} - 4) * 2**30\ntokens = pool // ({token} * 1024)",
+    )
+
+
+@question("The price of a preemption", "compute", prompt=range(1000, 9000, 100), generated=range(300, 3000, 50))
+def price_of_preemption(prompt: int = 6000, generated: int = 1500) -> Problem:
+    def prices(tokens: int, trips: int = 2) -> tuple[float, float]:
+        return tokens * 50 / 1000, trips * tokens * 10 / 1000
+
+    recompute, swap = prices(prompt + generated)
+    return Problem(
+        prompt=f"""
+            A request with a prompt of {prompt:,} tokens is preempted after generating {generated:,}. Prefill takes 50
+            µs a token. Copying between the GPU and the CPU takes 10 µs a token in each direction. How many milliseconds
+            does the preemption cost by recompute, and by swap?""",
+        ask=[number("recompute_ms"), number("swap_ms")],
+        answer=(recompute, swap),
+        mistakes={
+            mistakes.PROMPT_ONLY: prices(prompt),
+            Mistake("the swap counted one way", "The cache must leave, and also come back.", "12"): prices(
+                prompt + generated, 1
+            ),
+        },
+        hints=["How many tokens does the request hold when it is preempted?", "A millisecond is 1,000 µs."],
+        working=f"""
+            It holds {prompt + generated:,} tokens. Prefilling them takes **{rounded(recompute)}** ms. Copying them out
+            and back takes **{rounded(swap)}** ms.""",
+        solution=f"held = {prompt} + {generated}\nrecompute_ms = held * 50 / 1000\nswap_ms = 2 * held * 10 / 1000",
+    )
+
+
+@question("Steps until full", "write a function", seed=SEEDS)
+def steps_until_full(seed: int = 12) -> Problem:
+    loads = [(300, 120, 75), (410, 90, 260, 35, 180), (55, 640, 210, 330), (500, 20, 130, 70, 45, 220, 15)]
+    return Problem(
+        prompt="""
+            `held` lists the tokens that each running request holds. Nobody arrives and nobody finishes. Write
+            `safe_steps`, the number of decode steps that can run without exceeding `budget` tokens.""",
+        ask=[function("safe_steps", seed, held=loads, budget=range(1500, 4000))],
+        answer=lambda held, budget: (budget - sum(held)) // len(held),
+        mistakes={
+            Mistake("one token a step in all", "Each running request gains a token on every step.", "12"): (
+                lambda held, budget: budget - sum(held)
+            ),
+            mistakes.ROUNDED_UP: lambda held, budget: -((sum(held) - budget) // len(held)),
+            Mistake("the tokens already held left out", "Only the free slots can be grown into.", "12"): (
+                lambda held, budget: budget // len(held)
+            ),
+        },
+        hints=["How many slots are free?", "How many does one step use up?"],
+        working="The free slots shrink by one for each request on each step, and a step that does not fit cannot run.",
+        solution="""
+            def safe_steps(held, budget):
+                return (budget - sum(held)) // len(held)""",
+    )
+
+
+@question("The prompts all fit", "find the mistake", prompt=range(100, 500, 20), reply=range(1500, 6000, 250))
+def prompts_all_fit(prompt: int = 200, reply: int = 3000) -> Problem:
+    safe = 60_000 // (prompt + reply)
+    return Problem(
+        prompt=f"""
+            A server has 60,000 slots and **cannot preempt**. Its requests have prompts of {prompt} tokens, and replies
+            of up to {reply:,}. Its operator reasons:
+
+            1. A request needs {prompt} slots when it is admitted.
+            2. So {60_000 // prompt} requests can be admitted together.
+            3. So with a limit of {60_000 // prompt} requests, memory can never run out.
+
+            Which line first says something false, and what is the highest limit that is always safe?""",
+        ask=[choice("line", 1, 2, 3), count("limit")],
+        answer=(3, safe),
+        mistakes={
+            NO_GROWTH: (3, 60_000 // prompt),
+            mistakes.ROUNDED_UP: (3, -(-60_000 // (prompt + reply))),
+            Mistake("the prompt left out", "The prompt stays in the cache until the reply ends.", "12"): (
+                3,
+                60_000 // reply,
+            ),
+        },
+        hints=["They do fit when they are admitted. What happens next?", "With no preemption, plan for the worst."],
+        working=f"""
+            **Line 3.** Each request may grow to {prompt + reply:,} tokens, so only 60,000 // {prompt + reply:,} =
+            **{safe}** are always safe.""",
+        solution=f"line = 3\nlimit = 60_000 // ({prompt} + {reply})",
+    )
+
+
+@question("At the door", "decide", free=range(2000, 6001, 100), own=range(600, 3000, 50), running=range(12, 40))
+def at_the_door(free: int = 3600, own: int = 1200, running: int = 24) -> Problem:
+    def decide(need: int, margin: int) -> tuple[int, str]:
+        return need + margin, "admit" if need + margin <= free else "wait"
+
+    required, verdict = decide(own, 50 * (running + 1))
+    return Problem(
+        prompt=f"""
+            Your rule admits a request if the free slots cover what it adds now, plus 50 steps of growth for every
+            request that would then be running. There are {free:,} slots free and {running} requests running. The new
+            prompt has {2048 + own:,} tokens, of which the first 2,048 are whole blocks that running requests already
+            hold. How many free slots does the rule require, and what does it say?""",
+        ask=[count("required"), choice("verdict", "admit", "wait")],
+        answer=(required, verdict),
+        mistakes={
+            Mistake("a shared prefix paid for again", "Blocks already held add nothing.", "11"): decide(
+                2048 + own, 50 * (running + 1)
+            ),
+            Mistake("the newcomer's growth left out", "Once admitted, it grows too.", "12"): decide(own, 50 * running),
+            NO_GROWTH: decide(own, 0),
+        },
+        hints=["How many slots does the prompt really add?", "Count the requests after admission, not before."],
+        working=f"""
+            The prompt adds {own:,} slots, and {running + 1} requests need {50 * (running + 1):,} to grow:
+            **{required:,}** against {free:,} free. The rule says **{verdict}**.""",
+        solution=f'''
+            required = ({2048 + own} - 2048) + 50 * ({running} + 1)
+            verdict = "admit" if required <= {free} else "wait"''',
+    )

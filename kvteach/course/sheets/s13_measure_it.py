@@ -1,0 +1,178 @@
+"""Measure it."""
+
+from fractions import Fraction
+
+from kvteach.course import (
+    SEEDS,
+    Case,
+    Mistake,
+    Problem,
+    choice,
+    count,
+    function,
+    mistakes,
+    number,
+    question,
+    size,
+    slips,
+)
+from kvteach.units import GiB, KiB, MiB, exact, rounded
+
+
+@question("Predict to the byte", "compute", prompt=range(20, 400), new=range(10, 90))
+def predict_the_reading(prompt: int = 37, new: int = 20) -> Problem:
+    def case(tokens: int) -> Case:
+        return Case(layers=30, kv_heads=3, head_dim=64, tokens=tokens, query_heads=9, dtype="fp32")
+
+    held = case(prompt + new - 1)
+    return Problem(
+        prompt=f"""
+            SmolLM2 135M has 30 layers, 9 query heads and 3 KV heads of width 64. You run it in FP32 on a prompt of
+            {prompt} tokens, and stop as soon as it has chosen {new} new ones. Exactly how many bytes are in its
+            cache?""",
+        ask=[count("cache_bytes")],
+        answer=held.bytes,
+        mistakes=slips(lambda c: c.bytes, held)
+        | {
+            mistakes.PROMPT_ONLY: case(prompt).bytes,
+            Mistake("the last token counted", "A token is cached when it is fed in, not when it is chosen.", "13"): (
+                case(prompt + new).bytes
+            ),
+        },
+        hints=["Start from the bytes per token in FP32.", "Has every chosen token been through the model?"],
+        working=f"""
+            The last token was chosen but never fed back, so {held.tokens} are cached, at 2 × 64 × 3 × 30 × 4 = 46,080
+            bytes each: **{exact(int(held.bytes))}**.""",
+        solution=f"tokens = {prompt} + {new} - 1\ncache_bytes = 2 * 64 * 3 * 30 * 4 * tokens",
+    )
+
+
+@question("Reconcile a start-up", "compute", percent=range(80, 96), weights=range(12, 41), token=(56, 128, 160, 320))
+def reconcile(percent: int = 90, weights: int = 15, token: int = 128) -> Problem:
+    def tokens(gib: Fraction) -> int:
+        return gib * GiB // (64 * token * KiB) * 64
+
+    allowed = Fraction(79 * percent, 100)
+    pool = allowed - weights - 2
+    return Problem(
+        prompt=f"""
+            An engine may use {percent}% of a device's 79 GiB. It loads {weights} GiB of weights, and measures 2 GiB of
+            activations and other memory. It cuts the rest into whole blocks of 64 tokens, at {token} KiB a token. How
+            many tokens will its log report?""",
+        ask=[count("tokens")],
+        answer=tokens(pool),
+        mistakes={
+            Mistake("the share taken of what is left", "The percentage applies to the whole device.", "13"): tokens(
+                Fraction((77 - weights) * percent, 100)
+            ),
+            Mistake("a part of a block counted", "The pool is a whole number of blocks.", "13"): (
+                pool * GiB // (token * KiB)
+            ),
+            mistakes.NO_WEIGHTS: tokens(pool + weights),
+            mistakes.NO_RESERVE: tokens(pool + 2),
+        },
+        hints=["Take the percentage first, and then subtract.", "Round down to blocks, then turn blocks into tokens."],
+        working=f"""
+            79 × {percent}% − {weights} − 2 = {rounded(pool)} GiB, which holds {tokens(pool) // 64:,} whole blocks:
+            **{tokens(pool):,}** tokens.""",
+        solution=f"""
+            pool = 79 * 2**30 * {percent} // 100 - ({weights} + 2) * 2**30
+            tokens = pool // (64 * {token} * 1024) * 64""",
+    )
+
+
+@question("Your stack's overhead", "write a function", seed=SEEDS)
+def stack_overhead(seed: int = 13) -> Problem:
+    return Problem(
+        prompt="""
+            A server reports `reported` bytes of cache while it holds `tokens` tokens of `per_token` bytes each. Write
+            `overhead_percent`: how much it uses beyond the tensors, as a percentage of the tensors. Do not round.""",
+        ask=[
+            function("overhead_percent", seed, reported=range(90_000, 120_000), tokens=range(500, 700), per_token=[128])
+        ],
+        answer=lambda reported, tokens, c: Fraction(100 * reported, tokens * c) - 100,
+        mistakes={
+            Mistake("the reported size as the base", "The percentage is of the tensors.", "13"): (
+                lambda reported, tokens, c: 100 - Fraction(100 * tokens * c, reported)
+            ),
+            Mistake("the tensors counted as overhead", "Only what is beyond them counts.", "13"): (
+                lambda reported, tokens, c: Fraction(100 * reported, tokens * c)
+            ),
+            Mistake("a fraction in place of a percentage", "A half is 50.", "13"): (
+                lambda reported, tokens, c: Fraction(reported, tokens * c) - 1
+            ),
+        },
+        hints=["First predict the tensors.", "Subtract, divide by the prediction, and scale."],
+        working="The overhead is the measurement less the prediction, over the prediction.",
+        solution="""
+            def overhead_percent(reported, tokens, per_token):
+                tensors = tokens * per_token
+                return 100 * (reported - tensors) / tensors""",
+    )
+
+
+@question("A bug report", "find the mistake", layers=range(16, 49), asked=range(1100, 9000, 100))
+def bug_report(layers: int = 32, asked: int = 3000) -> Problem:
+    cells = -(-asked // 256) * 256
+    token = Case(layers=layers, kv_heads=6, head_dim=128, dtype="q8_0")
+    return Problem(
+        prompt=f"""
+            Someone runs llama.cpp with a `q8_0` cache and a context of {asked:,} tokens, on a model with {layers}
+            layers and 6 KV heads of width 128. They report that it allocates too much:
+
+            1. A token has 2 × 128 × 6 × {layers} = {token.elements:,} elements.
+            2. At 34 bytes for 32 elements, that is {int(token.bytes):,} bytes.
+            3. So the log should say {rounded(token.bytes * asked / MiB)} MiB.
+
+            Which line first goes wrong, and what does llama.cpp really allocate?""",
+        ask=[choice("line", 1, 2, 3), size("allocated")],
+        answer=(3, token.bytes * cells),
+        mistakes={
+            Mistake("the padding left out", "llama.cpp rounds the context up before it allocates.", "13"): (
+                3,
+                token.bytes * asked,
+            ),
+            mistakes.NO_SCALES: (3, token.elements * cells),
+            mistakes.ROUNDED_DOWN: (3, token.bytes * (asked // 256 * 256)),
+        },
+        hints=[
+            "The bytes per token are right. How many tokens does it make room for?",
+            "It pads to a multiple of 256.",
+        ],
+        working=f"**Line 3.** The context is padded to {cells:,} cells: **{exact(int(token.bytes) * cells)}**.",
+        solution=f"line = 3\ncells = -(-{asked} // 256) * 256\nallocated = {token.elements} // 32 * 34 * cells",
+    )
+
+
+@question("Spend your bits", "decide", tolerance=(0.4, 0.5, 1.5, 2, 3, 20), base=range(800, 1500))
+def spend_your_bits(tolerance: float = 2, base: int = 1000) -> Problem:
+    trials = {"A": (34, 34, 1.002), "B": (34, 18, 1.01), "C": (18, 34, 1.13), "D": (18, 18, 1.15)}  # made up
+    scores = {name: round(base * worse / 100, 2) for name, (_, _, worse) in trials.items()}
+    allowed = [name for name in trials if scores[name] <= base / 100 * (1 + tolerance / 100)]
+    best = min(allowed, key=lambda name: sum(trials[name][:2]))
+    keys, values, _ = trials[best]
+    return Problem(
+        prompt=f"""
+            Suppose that your model's perplexity is {base / 100:.2f} with a BF16 cache, and that you measure these:
+
+            | Trial | Keys | Values | Perplexity |
+            |---|---|---|---|
+            | A | `q8_0` | `q8_0` | {scores["A"]:.2f} |
+            | B | `q8_0` | `q4_0` | {scores["B"]:.2f} |
+            | C | `q4_0` | `q8_0` | {scores["C"]:.2f} |
+            | D | `q4_0` | `q4_0` | {scores["D"]:.2f} |
+
+            You accept a rise of at most {tolerance:g}%. Which trial has the smallest cache within that, and what
+            percentage of the BF16 cache is it?""",
+        ask=[choice("trial", *trials), number("percent")],
+        answer=(best, Fraction(100 * (keys + values), 128)),
+        mistakes={mistakes.NO_SCALES: (best, Fraction(100 * (keys + values - 4), 128))},
+        hints=[
+            "Rule out the trials that lose too much.",
+            "Add the true b of keys and of values, and compare with 2 + 2.",
+        ],
+        working=f"""
+            Trial **{best}**. For every 32 elements of each, it stores {keys} + {values} bytes where BF16 stores 128:
+            **{rounded(100 * (keys + values) / 128)}**%.""",
+        solution=f'trial = "{best}"\npercent = 100 * ({keys} + {values}) / (64 + 64)',
+    )

@@ -1,0 +1,58 @@
+"""Typeset SymPy products in the order the derivation meets their factors. SymPy's own order is alphabetical."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+ORDER = ("d_head", "H_kv", "H_q", "L", "S", "B", "b")
+
+
+class Formula(NamedTuple):
+    latex: str
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {self.latex}$"
+
+
+def typeset(name: str, expression: Any) -> Formula:
+    """Show `name = expression`.
+
+    >>> import sympy as sp
+    >>> typeset("elements", 2 * sp.Symbol("L") * sp.Symbol("d_head"))
+    elements = 2*d_head*L
+    """
+    latex, text = (printer.doprint(expression) for printer in _printers())
+    return Formula(rf"\text{{{name}}} = {latex}", f"{name} = {text}")
+
+
+@cache
+def _printers() -> tuple[Any, Any]:
+    import sympy as sp
+    from sympy.printing.latex import LatexPrinter
+    from sympy.printing.str import StrPrinter
+
+    def place(factor: Any) -> tuple[bool, int, Any]:
+        names = [str(symbol) for symbol in factor.free_symbols]
+        last = max((ORDER.index(name) for name in names if name in ORDER), default=len(ORDER))
+        return not factor.is_Number, last, sp.default_sort_key(factor)
+
+    class Ordered:
+        def _print_Mul(self, product: Any) -> str:
+            return str(super()._print_Mul(sp.Mul(*sorted(product.args, key=place), evaluate=False)))  # type: ignore[misc]
+
+    class Text(Ordered, StrPrinter):  # type: ignore[misc]
+        pass
+
+    class Latex(Ordered, LatexPrinter):  # type: ignore[misc]
+        def _print_Symbol(self, symbol: Any, style: str = "plain") -> str:
+            letter, _, subscript = symbol.name.partition("_")
+            stem = letter if len(letter) == 1 else rf"\mathrm{{{letter}}}"
+            return rf"{stem}_{{\mathrm{{{subscript}}}}}" if subscript else str(stem)
+
+        def _print_Integer(self, number: Any) -> str:
+            return f"{int(number):,}".replace(",", "{,}")
+
+    return Latex({"order": "none", "mul_symbol": "dot"}), Text({"order": "none"})
