@@ -67,8 +67,8 @@ def _mooncake_request(line: str) -> Request:
     milliseconds, ids = record["timestamp"], record.get("hash_ids")
     if type(milliseconds) not in (int, float) or not 0 <= milliseconds <= LATEST * 1000:
         raise KVTeachError(f"timestamp must be a number of milliseconds from 0 to 10^13, not {milliseconds!r:.60}")
-    if ids is not None and not (isinstance(ids, list) and all(type(block) in (int, float, str) for block in ids)):
-        raise KVTeachError(f"hash_ids must be a list of numbers or strings, not {ids!r:.60}")
+    if ids is not None and not (isinstance(ids, list) and all(type(block) in (int, str) for block in ids)):
+        raise KVTeachError(f"hash_ids must be a list of integers or strings, not {ids!r:.60}")
     prompt, output = whole(record["input_length"], "input_length", least=1), record["output_length"]
     if ids and len(ids) > -(-prompt // MOONCAKE_BLOCK_TOKENS):
         raise KVTeachError(

@@ -75,6 +75,7 @@ def test_commas_in_an_arrival_that_read_only_one_way(read):
         (MOONCAKE.replace(": 0", ": null"), "line 1: timestamp"),
         (MOONCAKE.replace("600", "true"), "line 1: input_length"),
         (MOONCAKE.replace("[7, 8]", '"78"'), "line 1: hash_ids must be a list"),
+        (MOONCAKE.replace("[7, 8]", "[7.1e18]"), "line 1: hash_ids must be a list of integers"),
         (MOONCAKE.replace("[7, 8]", "[7, 8, 9]"), "line 1: 3 hash_ids are too many"),
     ],
 )
