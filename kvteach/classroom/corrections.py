@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -92,10 +93,17 @@ def _add(
         raise KVTeachError(f"an earlier line chooses another file for {student}")
     if points:
         question = questions.find(question.replace(",", "."))
-        value = float(points.replace(",", ".")) if re.fullmatch(r"\d*[.,]?\d\d?0*|\d+", points, re.ASCII) else -1
-        if not 0 <= value <= worth[question] or re.fullmatch(r"[1-9]\d*,\d{3}", points):
-            most = points_text(worth[question])
-            raise KVTeachError(f"{question} takes 0 to {most} points, to two decimals, not {points!r:.40}")
         if question in into.awards.setdefault(student, {}):
             raise KVTeachError(f"an earlier line already corrects {question} for {student}")
-        into.awards[student][question] = Award(value, printable(" ".join(note.split())))
+        into.awards[student][question] = Award(
+            _points(points, question, worth[question]), printable(" ".join(note.split()))
+        )
+
+
+def _points(text: str, question: str, most: float) -> float:
+    """A decimal comma is read as one, unless it could be the comma of a thousand."""
+    with suppress(ValueError):
+        value = float(text.replace(",", "."))
+        if 0 <= value <= most and round(value, 2) == value and not re.fullmatch(r"[1-9]\d*,\d{3}", text):
+            return abs(value)
+    raise KVTeachError(f"{question} takes 0 to {points_text(most)} points, to two decimals, not {text!r:.40}")

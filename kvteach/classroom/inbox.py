@@ -12,7 +12,7 @@ from typing import NamedTuple
 from kvteach.classroom.files import printable
 from kvteach.errors import KVTeachError
 
-MAX_BYTES = 10 * 1024**2  # parsed, the worst JSON of this size takes about 25 times as much memory
+MAX_BYTES = 10 * 1024**2
 MAX_FILES = 100_000
 
 _CLUTTER = {"__MACOSX", ".ipynb_checkpoints", ".git", "__pycache__", ".DS_Store", "Thumbs.db", "desktop.ini"}

@@ -11,6 +11,8 @@ from kvteach.classroom.record import MIME, VERSION, source_digest
 from kvteach.course.judge import Values, Verdict, judge
 from kvteach.errors import KVTeachError
 
+MAX_BRACKETS = 100_000  # once parsed, a file of little else takes 50 times its size in memory
+
 _CODE = re.compile(rb"kvteach-[0-9a-f]{12}-[0-9a-f]{16}")
 _SUBMITS = re.compile(r"""submit\(\s*["']([\w.]{1,60})["']""")
 _SETS = re.compile(r"^(?:def (\w+)\(|(\w+) *=)", re.MULTILINE)
@@ -51,6 +53,8 @@ def read_notebook(data: bytes) -> Notebook:
         raise KVTeachError(f"it is larger than {MAX_BYTES // 1024**2} MiB")
     if data.startswith(b"PK"):
         raise KVTeachError("it is a zip, not a notebook: unpack it")
+    if data.count(b"[") + data.count(b"{") > MAX_BRACKETS:
+        raise KVTeachError("it has too many cells or outputs")
     try:
         notebook = json.loads(data)
     except (ValueError, RecursionError):

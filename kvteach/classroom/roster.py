@@ -63,7 +63,12 @@ def loose_id(text: str) -> str:
 
 
 def _is_header(keys: list[str]) -> bool:
-    return not set(_IDS).isdisjoint(keys)
+    """Two grade items in a gradebook may share a name. Unnaming the second in `keys` makes the reader skip it."""
+    used, seen = {*_IDS, *_NAMES, *_FIRST, *_LAST}, set()
+    for position, key in enumerate(keys):
+        keys[position] = "" if key in seen and key not in used else key
+        seen.add(key)
+    return not seen.isdisjoint(_IDS)
 
 
 def _system(keys: Collection[str]) -> System:

@@ -3,7 +3,9 @@
 import copy
 import csv
 import json
+import random
 import zipfile
+from unittest import mock
 
 from kvteach.classroom.key import read_key
 from kvteach.cli import main
@@ -76,7 +78,9 @@ class Course:
     def assign(self, roster=ROSTER, *flags):
         (self.root / "roster.csv").write_text(roster, encoding="utf-8")
         flags = flags or ("--sheets", "03.1,03.2,03.3")
-        return main(["assign", str(self.root / "roster.csv"), "--out", str(self.hw), *map(str, flags)])
+        rng = random.Random(self.hw.name)  # the same secret every time, so that a failure can be repeated
+        with mock.patch("kvteach.classroom.assign.secrets", mock.Mock(token_hex=lambda n: rng.randbytes(n).hex())):
+            return main(["assign", str(self.root / "roster.csv"), "--out", str(self.hw), *map(str, flags)])
 
     def student(self, student_id):
         return next(student for student in read_key(self.hw).students if student.id == student_id)

@@ -1,11 +1,13 @@
 import json
 import re
+from pathlib import Path
 
 import nbformat
 import pytest
 from classroom_kit import CANVAS, MOODLE, ROSTER, Course, fill, rows, run, source
 
 from kvteach.classroom.key import read_key
+from kvteach.cli import main
 from kvteach.course.bank import SHEETS, load_sheet
 
 PRIVATE = """
@@ -45,7 +47,9 @@ def test_each_student_has_other_numbers_and_nobody_has_the_practice_sheets(cours
 
 def test_the_numbers_cannot_be_worked_out_from_the_roster(tmp_path):
     first, second = Course(tmp_path / "a"), Course(tmp_path / "b")
-    first.assign(), second.assign()
+    (tmp_path / "roster.csv").write_text(ROSTER, encoding="utf-8")
+    for course in (first, second):
+        main(["assign", str(tmp_path / "roster.csv"), "--sheets", "03", "--out", str(course.hw)])
     assert [prompts(first.handout(n)) for n in ("007", "12")] != [prompts(second.handout(n)) for n in ("007", "12")]
 
 
@@ -134,6 +138,18 @@ def test_private_questions_are_graded_without_their_file(course):
     course.hand_in("a.ipynb", run(notebook))
     assert course.grade()["12"] == "2.5,2.5,graded"
     assert "<script>" not in course.feedback("12")
+
+
+def test_the_guides_example_question_works(course):
+    guide = (Path(__file__).parents[2] / "docs" / "instructors.md").read_text(encoding="utf-8")
+    (course.root / "exam.py").write_text(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], encoding="utf-8")
+    assert course.assign(ROSTER, "--sheets", "03.2", "--questions", course.root / "exam.py") == 0
+    layers, k = re.search(r"(\d+) layers.* (\d+)K", prompts(course.handout("12"))[1], re.DOTALL).groups()
+    course.hand_in("a.ipynb", course.solved("007"))
+    course.hand_in("b.ipynb", course.solved("12", {"exam.1": f"cache = 2 * {k}000 * {layers} * 6 * 128 * 4"}))
+    grades = course.grade()
+    assert (grades["007"], grades["12"]) == ("1,2,3,graded", "1,0,1,graded")
+    assert "K read as 1,000 tokens" in course.feedback("12")
 
 
 @pytest.mark.parametrize(

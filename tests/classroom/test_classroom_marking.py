@@ -107,6 +107,7 @@ def cleared(notebook):
     [
         (lambda course: as_bytes(course.solved("007"))[:3000], "truncated"),
         (lambda course: course.solved("007") | {"padding": "x" * 11_000_000}, "larger than 10 MiB"),
+        (lambda course: course.solved("007") | {"padding": [[]] * 100_000}, "too many cells or outputs"),
         (lambda course: cleared(course.solved("007")), "outputs were cleared"),
         (lambda course: course.handout("007"), "no answer is filled in"),
         (lambda course: course.solved("007") | {"cells": 5}, "not laid out as a notebook"),

@@ -54,9 +54,14 @@ def test_a_moodle_student_without_an_id_number_is_known_by_email(read, heading):
     assert read(MOODLE.replace("Last name", heading)) == ("moodle", students)
 
 
+def test_grade_items_may_share_a_name(read):
+    assert read(MOODLE.replace("Institution,Department", "Quiz (Real),Quiz (Real)")) == read(MOODLE)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("id,ID\n1,2\n", "two columns are named 'id'"),
         ("id,name\n1,Ada\n,Grace\n1,Alan\n", r"line 3 has no id \(Grace\); id 1 is on lines 2 and 4"),
         (CANVAS.replace("4103", ""), r"line 6 has no id \(Turing, Alan\)"),
         ("id,name\n2.02701E+11,Ada\n", "line 2 .* a spreadsheet has rounded"),
