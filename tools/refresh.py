@@ -3,6 +3,7 @@
 Usage: python tools/refresh.py [NUMBER ...], such as 03 for one lesson and its sheets.
 """
 
+import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
@@ -28,7 +29,7 @@ def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:
     """Run a notebook and keep only what belongs in the repository: no timings, versions or widget views."""
     client = NotebookClient(notebook, resources={"metadata": {"path": folder}}, coalesce_streams=True, timeout=600)
     client.record_timing = client.store_widget_state = False
-    client.execute()
+    client.execute(stderr=subprocess.DEVNULL)  # the kernel's own notices; a cell's errors still raise
     notebook.metadata = nbformat.from_dict(METADATA)
     for cell in notebook.cells:
         cell.metadata = {}

@@ -17,16 +17,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
     """Set JupyterLab's flags aside with their values, so that the 8890 of `--port 8890` is not taken for a folder."""
-    from jupyter_server.serverapp import ServerApp
     from jupyterlab.labapp import LabApp
 
-    switches = {name for app in (LabApp, ServerApp) for name in app.flags}
     ours, theirs = [], []
     remaining = iter(words)
     for word in remaining:
         if not word.startswith("-") or word in ("--solutions", "-h", "--help"):
             ours.append(word)
-        elif "=" in word or word.lstrip("-") in switches:
+        elif "=" in word or word.lstrip("-") in LabApp.flags:
             theirs.append(word)
         else:
             theirs += [word, next(remaining, "")]

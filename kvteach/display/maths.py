@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any, NamedTuple
 
-ORDER = ("d_head", "H_kv", "H_q", "L", "S", "B", "b")
+ORDER = ("M", "W", "A", "R", "r", "d_rope", "c", "d_head", "H_kv", "H_q", "L", "S", "B", "b")
 
 
 class Formula(NamedTuple):
@@ -40,6 +40,9 @@ def _printers() -> tuple[Any, Any]:
         return not factor.is_Number, last, sp.default_sort_key(factor)
 
     class Ordered:
+        def _as_ordered_terms(self, total: Any, order: Any = None) -> list[Any]:
+            return sorted(total.args, key=lambda term: (term.is_Number, term.could_extract_minus_sign(), place(term)))
+
         def _print_Mul(self, product: Any) -> str:
             return str(super()._print_Mul(sp.Mul(*sorted(product.args, key=place), evaluate=False)))  # type: ignore[misc]
 

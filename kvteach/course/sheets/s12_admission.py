@@ -26,7 +26,7 @@ def token_budget(weights: int = 28, runtime: int = 3, token: int = 160) -> Probl
             mistakes.ROUNDED_UP: -(-pool * GiB // (token * KiB)),
         },
         hints=["Find the pool first.", "Put the pool and the token in the same unit, divide, and round down."],
-        working=f"The pool is {pool} GiB = {pool * K * K:,} KiB. Over {token} KiB, that is **{tokens(pool):,}** tokens.",
+        working=f"The pool is {pool} GiB = {pool * K * K:,} KiB, which holds **{tokens(pool):,}** tokens.",
         solution=f"pool = (79 - {weights} - {runtime} - 4) * 2**30\ntokens = pool // ({token} * 1024)",
     )
 

@@ -25,9 +25,7 @@ def formula() -> Calculator:
         start = Model("start", 32 * [Attention(kv_heads=8, head_dim=128)]).kv_bytes(4 * K)
         now = model.kv_bytes(tokens, batch, dtype)
         chart = gauges.bars({"where you started": start, "now": now}, "now")
-        return (
-            cache_card(model, tokens, batch, dtype) + chart + line(f"{rounded(now / start)} times the starting size.")
-        )
+        return cache_card(model, tokens, batch, dtype) + chart + line(f"Now / start = {rounded(now / start)}")
 
     controls = {
         "head_dim": slider("Head width, d_head", [32, 64, 96, 128, 192, 256], 128),

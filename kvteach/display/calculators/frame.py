@@ -48,7 +48,9 @@ class Calculator(widgets.VBox):  # type: ignore[misc]
 
 
 def _setting(control: Any) -> str:
-    text = str(getattr(control, "label", control.value))
+    options = getattr(control, "options", ())
+    chosen = options[control.index] if options else control.value
+    text = str(chosen[0] if isinstance(chosen, tuple) else chosen)
     return "" if "\n" in text else text
 
 

@@ -78,6 +78,7 @@ def overhead(source: str) -> Calculator:
             )
         return (
             cache_card(model, each, sequences, dtype, tp=tp)
+            + line(f"The bar below also counts the {longer:,} tokens left over from that even split." * bool(longer))
             + gauges.bars({"the tensors": tensors, "your server": memory}, "your server")
             + boxed(line(verdict), GREEN if extra >= 0 else ORANGE)
         )

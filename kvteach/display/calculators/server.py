@@ -111,7 +111,7 @@ def admission() -> Calculator:
         }
         crash = f"Out of memory after {run.out_of_memory_at or 0:.0f} s, with {run.lost} requests unserved."
         return (
-            line(f"{SCENARIOS[name]}. {POLICIES[policy]}.")
+            line(f"{SCENARIOS[name]}. {POLICIES[policy]}.", f"A pool of {budget:,} tokens.")
             + warning(crash * run.out_of_memory)
             + table(list(figures), [list(figures.values())])
             + (gauges.curves(points, "seconds", "tokens") if kept else NOTHING)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from kvteach.display.cards import PALETTE, cell_text
 from kvteach.display.draw.picture import Basis, Picture, canvas
@@ -44,9 +44,11 @@ def lines(
         axes.set_xticks(ticks, [show_tokens(tick) for tick in ticks])
     if "y" in log:
         axes.set_yscale("log")
+        if axes.dataLim.y1 < 100 * axes.dataLim.y0:
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter(_NUMBERS)
-    else:
-        axes.set_ylim(bottom=min(0, *(float(min(values)) for values in series.values())))
+    elif axes.dataLim.y0 > 0:
+        axes.set_ylim(bottom=0)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_minor_locator(NullLocator())
     axes.set(xlabel=x_label, ylabel=y_label)

@@ -101,7 +101,7 @@ def cells(
             if share < 1:
                 axes.add_patch(Rectangle((x + 0.04, y), 0.92, 0.8, fc="white", ec=colour, hatch="////", linewidth=0.6))
                 seen["~"] = Patch(facecolor="white", edgecolor="#555555", hatch="////", label="held, but empty")
-            _box(axes, (x, y), (share, 0.8), colour, str(text))
+            _box(axes, (x, y), (share, 0.8), colour, str(text) if share >= 0.5 else "")
     axes.set_yticks([y + 0.4 for y in range(len(rows))], list(rows), size=9)
     axes.set_xlabel(x_label, size=9)
     order = [kind for kind in dict.fromkeys([*kinds, *seen]) if kind and kind in seen]
