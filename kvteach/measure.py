@@ -71,15 +71,14 @@ def _empty_model(fields: Mapping[str, Any]) -> Any:
 
     config = transformers.AutoConfig.for_model(**deepcopy(dict(fields)))
     decoder = config.get_text_config(decoder=True)  # image and audio encoders keep no cache: leave them out if we can
-    choices = [
-        (decoder, transformers.MODEL_FOR_CAUSAL_LM_MAPPING, transformers.AutoModelForCausalLM),
-        (decoder, transformers.MODEL_MAPPING, transformers.AutoModel),
-        (config, transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING, transformers.AutoModelForMultimodalLM),
-    ]
-    known = ((part, builder) for part, mapping, builder in choices if type(part) in mapping)
-    config, builder = next(known, (config, transformers.AutoModelForCausalLM))
+    options = {"dtype": torch.bfloat16, "trust_remote_code": False}
     with torch.device("meta"):
-        model = builder.from_config(config, dtype=torch.bfloat16, trust_remote_code=False)
+        if type(decoder) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+            model = transformers.AutoModelForCausalLM.from_config(decoder, **options)
+        elif bare := getattr(transformers, type(decoder).__name__.replace("Config", "Model"), None):
+            model = bare(decoder).to(torch.bfloat16)
+        else:
+            model = transformers.AutoModelForMultimodalLM.from_config(config, **options)
     for name, module in model.named_modules():
         if name.endswith(".experts"):  # routing needs values, and experts keep no cache
             module.forward = lambda hidden_states, *args, **kwargs: hidden_states

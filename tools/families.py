@@ -55,7 +55,11 @@ def class_defaults(kind: str) -> Config:
 
 
 def wrapper_defaults(kind: str) -> Config | None:
-    """How a multimodal model_type finds its decoder, if that is one the reader knows."""
+    """How a multimodal model_type finds its decoder, if that is one the reader knows.
+
+    any_decoder: text_config may name another model_type. flat: the decoder's fields may stand at the top level.
+    fields: the decoder when there is no text_config. merges: those fields also fill the gaps in a text_config.
+    """
     wrapper = transformers.CONFIG_MAPPING[kind]
     spec = wrapper.sub_configs_defaults.get("text_config")
     if spec is None or kind in NOT_WRAPPERS:
@@ -64,14 +68,16 @@ def wrapper_defaults(kind: str) -> Config | None:
     decoder = spec.model_type if any_decoder else spec.config_class.model_type
     if decoder not in FAMILIES:
         return None
-    try:
-        flat = wrapper(num_hidden_layers=41).text_config.num_hidden_layers == 41
-    except ImportError:  # its image encoder needs another library
-        flat = False
     read = {*class_defaults(decoder), "head_dim", "num_key_value_heads", "sliding_window", "layer_types"}
     read |= {"layers_block_type", "hybrid_override_pattern"}
     fields = {name: value for name, value in spec.init_kwargs.items() if name in read}
-    entry = {"decoder": decoder, "any_decoder": any_decoder, "flat": flat, "fields": fields}
+    try:
+        flat = wrapper(num_hidden_layers=41).text_config.num_hidden_layers == 41
+        bare = wrapper(text_config={"model_type": decoder}).text_config.to_dict() if fields else {}
+    except Exception:  # it needs another library, or rejects a decoder that does not fit its encoder
+        flat, bare = False, {}
+    merges = "hidden_size" in fields and class_defaults(decoder)["hidden_size"] != bare.get("hidden_size", 0) > 0
+    entry = {"decoder": decoder, "any_decoder": any_decoder, "flat": flat, "merges": merges, "fields": fields}
     return {key: value for key, value in entry.items() if value}
 
 
@@ -136,6 +142,7 @@ _MROPE = {"rope_parameters": _ROPE | {"mrope_section": [16, 24, 24], "partial_ro
 _MIXED = ["linear_attention", "full_attention"] * 16
 TO_RUN: dict[str, Config] = {
     "bamba": {"attn_layer_indices": [1, 4]},
+    "chameleon": {"vocabulary_map": {"<image>": 1}},
     "cohere_compass_text": {"rope_parameters": {"full_attention": _MROPE["rope_parameters"]}},
     "dbrx": {"attn_config": {"rope_theta": 1e4, "clip_qkv": 8.0}},
     "deepseek_ocr2_text": {"mlp_layer_types": ["dense"] * 32},
@@ -146,11 +153,12 @@ TO_RUN: dict[str, Config] = {
     "granitemoehybrid": {"layer_types": _MIXED},
     "hunyuan_v1_dense": {"head_dim": 128},
     "hunyuan_v1_moe": {"head_dim": 128},
-    "hunyuan_vl_text": {"head_dim": 128},
+    "hunyuan_vl_text": {"head_dim": 128, "rope_parameters": _ROPE | {"mrope_section": [16, 16, 16, 16]}},
     "lfm2_moe": {"layer_types": ["conv", "full_attention"] * 16},
     "ministral": {"head_dim": 128},
     "nemotron": {"num_key_value_heads": 8},
     "qwen3_omni_moe_text": {"head_dim": 128},
+    "recurrent_gemma": {"attention_window_size": 5},
     "step3p5": {"sliding_window": 512},
 }
 # Changes tried on every family, and then those that only one family responds to.
@@ -161,21 +169,22 @@ CHANGES: list[Config] = [
     {"sliding_window": 5},
     {"sliding_window": None},
     {"sliding_window": 5, "use_sliding_window": True, "max_window_layers": 3},
-    {"sliding_window": 5, "sliding_window_pattern": 3},
     {"sliding_window": 5, "layer_types": ["full_attention", "sliding_attention", "sliding_attention"] * 3},
 ]
 SPECIAL: dict[str, list[Config]] = {
+    "cohere2": [{"sliding_window_pattern": 3}],
     "cohere2_moe": [{"first_k_dense_replace": 3, "prefix_dense_sliding_window_pattern": 2}],
     "dory": [{"n_input_layers": 2, "n_output_layers": 3, "n_recurrent_loops": 3}],
-    "dots3_note_text": [{"use_dsa": False}, {"use_sliding_window": False}, {"swa_qk_rope_head_dim": 32}],
+    "dots3_note_text": [{"use_dsa": False}, {"use_sliding_window": False}, {"swa_qk_nope_head_dim": 224}],
     "falcon": [{"new_decoder_architecture": True, "num_kv_heads": 1}, {"multi_query": False}],
     "falcon_h1": [{"mamba_d_ssm": None}],
     "falcon_mamba": [{"expand": 16, "intermediate_size": 1024}],
+    "gemma3_text": [{"sliding_window_pattern": 3}],
     "gemma3n_text": [{"num_hidden_layers": 12, "num_kv_shared_layers": 3}],
     "gemma4_text": [{"attention_k_eq_v": on, "num_global_key_value_heads": 1} for on in (True, False)]
     + [{"num_kv_shared_layers": 2}, {"per_layer_config": {"5": {"head_dim": 64}, "8": {"head_dim": 64}}}],
     "glm_moe_dsa": [{"index_topk_freq": 3, "index_skip_topk_offset": 3}, {"index_topk_pattern": "FSSFFSFSS"}],
-    "inkling2_loop_text": [{"loop_config": {"core_start": 1, "core_end": 7, "num_passes": 2}}],
+    "inkling2_loop_text": [{"n_layers_per_attn_res_block": 2, "loop_config": {"core_start": 2, "core_end": 6}}],
     "inkling_text": [{"local_layer_ids": [0, 4]}],
     "kimi_linear": [
         {"linear_attn_config": {"full_attn_layers": [1, 9], "kda_layers": [2, 3, 4, 5, 6, 7, 8], "num_heads": 4}}
@@ -186,6 +195,7 @@ SPECIAL: dict[str, list[Config]] = {
         {"sparse_attention_config": {"sparse_attention_freq": [0, 1, 1] * 3, "sparse_index_dim": 64}}
     ],
     "mistral_large4_text": [{"kv_source_layers": [0, 0, 2, 3, 2, 5, 5, 3, 8]}, {"index_topk_freq": 2}],
+    "minimax_m2": [{"attn_type_list": [1] * 9}],
     "modernbert-decoder": [{"global_attn_every_n_layers": 2}],
     "nemotron_h": [{"hybrid_override_pattern": "M*M-E*M", "mamba_n_groups": 2, "mamba_d_conv": 3}],
     "qwen3_next": [{"full_attention_interval": 3}],
@@ -202,7 +212,10 @@ def variants(kind: str) -> Iterator[Config]:
         needed = TO_RUN.get(wrapper["decoder"], {})
         base |= {"text_config": needed} if needed else {}
         changed = [base | {"text_config": needed | {"model_type": wrapper["decoder"], "num_hidden_layers": 9}}]
-        changed += [base | {"text_config": {"model_type": "mistral", "num_hidden_layers": 3, "sliding_window": 5}}]
+        if wrapper.get("any_decoder"):
+            changed += [base | {"text_config": {"model_type": "mistral", "num_hidden_layers": 3, "sliding_window": 5}}]
+        else:
+            changed += [base | {"text_config": needed | change} for change in CHANGES[1:3]]
     elif kind in FAMILIES:
         small = {name: value[:9] if isinstance(value, list) else value for name, value in base.items()}
         small |= {"num_hidden_layers": 9}
@@ -230,6 +243,8 @@ def check(kinds: list[str]) -> bool:
                 totals["all architectures"][outcome] += kind in ARCHITECTURES
             if outcome in ("WRONG", "refused") or (number == 0 and outcome != "exact"):
                 print(f"{outcome}: {kind} {json.dumps(config):.200}: {details!r:.250}", flush=True)
+            if number == 0 and outcome != "exact" and kind not in FAMILIES:
+                break
     for title, counts in totals.items():
         print(f"{title}: {dict(counts)}")
     return not totals["configs"]["WRONG"]

@@ -137,23 +137,24 @@ _NEMOTRON_MAMBA2 = parts.MAMBA2.but(
 _ZAMBA_MAMBA2 = parts.MAMBA2.but(
     heads="n_mamba_heads", head_dim=lambda c: parts.expanded(c) // c["n_mamba_heads"], groups="mamba_ngroups"
 )
-_ZAMBA_HEADS = parts.FULL.but(  # attention reads the hidden state and the embedding side by side
-    head_dim=lambda c: c.maybe("attention_head_dim") or 2 * c["hidden_size"] // c["num_attention_heads"]
-)
+_ZAMBA_HEADS = parts.FULL.but(head_dim=parts.zamba_head_dim)
+_LIGHTNING_CODES: Mapping[object, str] = {0: LINEAR, 1: FULL}
 _NO_CACHE = {MLP: (parts.NOTHING,)}
 
 _GROUPS = {
     # Attention, every layer alike
-    """llama apertus apertus1p5_text arcee aria_text bitnet chameleon cohere cosmos3_edge_text deepseek_ocr2_text
-    diffllama doge emu3_text_model ernie4_5 ernie4_5_moe ernie4_5_vl_moe_text exaone flex_olmo gemma glm glm4 glm4_moe
-    glm4v_moe_text glm4v_text glm_ocr_text granite granite4_vision_text granite_docling_text granitemoe
-    granitemoeshared helium hunyuan_v1_dense hunyuan_v1_moe hunyuan_vl_text hy_v3 hyperclovax internlm3 iquestcoder
-    jais2 minicpm5_moe minimax_m2 ministral ministral3 mistral mixtral molmo2_text molmo3_text nanochat nemotron olmo
-    olmo2 olmoe paddleocr_vl_text param2moe phi phi3 phi4_multimodal phimoe qwen3_omni_moe_text qwen3_vl_moe_text
-    qwen3_vl_text sarvam_moe seed_oss solar_open starcoder2 voxtral_realtime_text""": plain(),
+    """llama apertus apertus1p5_text arcee aria_text bitnet chameleon cohere cosmos3_edge_text diffllama doge
+    emu3_text_model ernie4_5 ernie4_5_moe ernie4_5_vl_moe_text exaone flex_olmo gemma glm glm4 glm4_moe glm4v_moe_text
+    glm4v_text glm_ocr_text granite granite4_vision_text granite_docling_text granitemoe granitemoeshared helium
+    hunyuan_v1_dense hunyuan_v1_moe hunyuan_vl_text hy_v3 hyperclovax internlm3 iquestcoder jais2 minicpm5_moe ministral
+    ministral3 mistral mixtral molmo2_text molmo3_text moshi nanochat nemotron olmo olmo2 olmoe paddleocr_vl_text
+    param2moe phi phi3 phi4_multimodal phimoe qwen3_omni_moe_text qwen3_vl_moe_text qwen3_vl_text sarvam_moe seed_oss
+    solar_open starcoder2""": plain(),
     """biogpt bloom codegen ctrl git gpt-sw3 gpt2 gpt_neo gpt_neox gpt_neox_japanese gptj kosmos_2_5_text_model
-    kosmos_2_text_model opt persimmon xglm""": plain(kv_heads="num_attention_heads", head_dim=parts.split_width),
-    "dbrx stablelm": plain(head_dim=parts.split_width),
+    opt persimmon xglm""": plain(kv_heads="num_attention_heads", head_dim=parts.split_width),
+    "deepseek_ocr2_text stablelm": plain(head_dim=parts.split_width),
+    "dbrx": plain(kv_heads="attn_config.kv_n_heads", head_dim=parts.split_width),
+    "minimax_m2": family(coded("attn_type_list", {1: FULL}, layouts.all_alike)),
     "gpt_bigcode": plain(kv_heads=parts.multi_query_heads, head_dim=parts.split_width),
     "falcon": plain(kv_heads=parts.falcon_heads, head_dim=parts.split_width),
     "mpt": plain(kv_heads=parts.mpt_heads, head_dim=parts.split_width),
@@ -180,7 +181,8 @@ _GROUPS = {
     "beam": family(full_where(lambda i, layers: i % 6 == 5 or i == layers - 1)),
     "flint": family(full_where(lambda i, layers: i == 0 or i % 4 == 1 or i == layers - 1)),
     "muse_glimmer_text muse_spark_text": family(full_where(lambda i, layers: (layers - 1 - i) % 4 == 0)),
-    "cohere_compass_text mellum step3p5": family(always(FULL)),
+    "cohere_compass_text mellum": family(always(FULL)),
+    "step3p5": family(always(FULL), attention() | {SLIDING: (parts.SLIDING.but(query_heads=parts.step_heads),)}),
     "laguna": family(
         always(FULL),
         attention(query_heads=lambda c: c.entry("num_attention_heads_per_layer") or c["num_attention_heads"]),
@@ -199,13 +201,14 @@ _GROUPS = {
         {FULL: (_MIMO_FULL,), SLIDING: (_MIMO_SLIDING,)},
     ),
     "dory": Family(layouts.dory, attention() | _NO_CACHE),
-    "mllama_text_model": hybrid(numbered("cross_attention_layers", CROSS, FULL, layouts.unstated), parts.CROSS, CROSS),
+    "mllama_text_model": Family(layouts.with_cross_attention, attention() | {CROSS: (parts.CROSS,)}),
     "minimax_m3_vl_text": family(
         coded("sparse_attention_config.sparse_attention_freq", {0: FULL, 1: INDEXED}, layouts.dense_unless_sparse),
         {FULL: (parts.FULL,), INDEXED: (_INDEXED_HEADS,)},
     ),
     # Latent attention
-    "axk1 deepseek_v2 deepseek_v3 glm4_moe_lite minicpm3 mistral4 sarvam_mla youtu": family(types=_MLA),
+    "axk1 deepseek_v2 deepseek_v3 minicpm3 mistral4 sarvam_mla youtu": family(types=_MLA),
+    "glm4_moe_lite": family(types={FULL: (parts.LATENT.but(rope_dim=parts.rope_dim_by_either_name),)}),
     "longcat_flash": family(types=_MLA, count=layouts.longcat_count),
     "axk2 deepseek_v32": sparse(indexer_dim="index_head_dim"),
     "glm_moe_dsa": sparse(indexer_dim=_BY_FREQUENCY),
@@ -239,7 +242,7 @@ _GROUPS = {
     "olmo_hybrid": hybrid(layouts.olmo_hybrid, _OLMO_DELTA),
     "kimi_linear": family(layouts.kimi, _MLA | {LINEAR: (parts.KDA,)}),
     "bailing_hybrid": family(every(6, "layer_group_size", rest=LINEAR), _MLA | {LINEAR: (_BAILING_KDA,)}),
-    "minimax": hybrid(coded("attn_type_list", {0: LINEAR, 1: FULL}, cycle(FULL, LINEAR)), parts.LIGHTNING),
+    "minimax": hybrid(coded("attn_type_list", _LIGHTNING_CODES, cycle(FULL, LINEAR)), parts.LIGHTNING),
     "recurrent_gemma": hybrid(layouts.griffin, parts.RG_LRU),
     "lfm2": hybrid(numbered("full_attn_idxs", FULL, CONV, always(FULL)), parts.CONVOLUTION, CONV),
     "lfm2_moe": hybrid(layouts.unstated, parts.CONVOLUTION, CONV),
@@ -254,6 +257,7 @@ _GROUPS = {
     "chatglm": plain(
         kv_heads=lambda c: c["multi_query_group_num" if c.flag("multi_query_attention") else "num_attention_heads"]
     ),
+    "minimax_m1 minimax_text_01": hybrid(coded("attn_type_list", _LIGHTNING_CODES, layouts.unstated), parts.LIGHTNING),
     "nemotron-nas": family(layouts.searched, attention(kv_heads=parts.searched_heads) | _NO_CACHE),
 }
 FAMILIES = {name: group for names, group in _GROUPS.items() for name in names.split()}

@@ -58,7 +58,7 @@ class Fields:
         """A count that must be there."""
         count = self.maybe(name)
         if count is None:
-            raise KVTeachError(f"{self.prefix}{name} is missing or null, and a {self.family} model needs it")
+            raise KVTeachError(f"{self.prefix}{name} is missing or null, and the {self.family} family needs it")
         return count
 
     def flag(self, name: str) -> bool:

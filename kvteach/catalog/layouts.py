@@ -1,6 +1,7 @@
 """Which type each layer is. A pattern gives the type of layer `c.layer`; a layout lists the types of all layers."""
 
 from collections.abc import Callable, Mapping
+from typing import NoReturn
 
 from kvteach.catalog.fields import Fields
 from kvteach.catalog.parts import rotates
@@ -94,19 +95,19 @@ def coded(field: str, codes: Mapping[object, str], otherwise: Pattern) -> Patter
     return pattern
 
 
-def unstated(c: Fields) -> str:
-    raise KVTeachError(f"the file does not say which type each layer is, and a {c.family} model needs that")
+def unstated(c: Fields) -> NoReturn:
+    raise KVTeachError(f"the file does not say which type each layer is, and the {c.family} family needs that")
 
 
 def all_alike(c: Fields) -> str:
     for field in _VARYING.split():
         if c.stated.get(field):
-            raise KVTeachError(f"the file sets {field}, but the layers of a {c.family} model are all alike")
+            raise KVTeachError(f"the file sets {field}, but the layers of the {c.family} family are all alike")
     if c.maybe("sliding_window") is None:
         return FULL if c.maybe("attention_chunk_size") is None else CHUNKED
     if c.stated.get("use_sliding_window") is False:
         raise KVTeachError(
-            f"the file sets sliding_window and turns use_sliding_window off, but a {c.family} model has no such "
+            f"the file sets sliding_window and turns use_sliding_window off, but the {c.family} family has no such "
             "switch. Remove the field that is wrong"
         )
     return SLIDING
@@ -162,7 +163,7 @@ def olmo_hybrid(c: Fields) -> str:
 
 
 def griffin(c: Fields) -> str:
-    blocks = c.entries("block_types") or [unstated(c)]
+    blocks = c.entries("block_types") or unstated(c)
     block = str(blocks[c.layer % len(blocks)])
     return {"recurrent": LINEAR, "attention": SLIDING}.get(block, block)
 
@@ -205,6 +206,13 @@ def longcat_count(c: Fields) -> int:
 
 def ending_in_full(layout: Layout) -> Layout:
     return lambda c: [*layout(c)[:-1], FULL]
+
+
+def with_cross_attention(c: Fields) -> list[str]:
+    kinds, cross = by_pattern(all_alike)(c), c.layer_numbers("cross_attention_layers")
+    if cross is None:
+        unstated(c)
+    return [CROSS if layer in cross else kind for layer, kind in enumerate(kinds)]
 
 
 def dots(c: Fields) -> list[str]:

@@ -73,6 +73,17 @@ def searched_heads(c: Fields) -> int:
     return c["num_attention_heads"] // group
 
 
+def step_heads(c: Fields) -> int:
+    sliding = c.maybe("num_sliding_attention_heads") or c.maybe("attention_other_setting.num_attention_heads")
+    return sliding or c["num_attention_heads"]
+
+
+def zamba_head_dim(c: Fields) -> int:
+    """Zamba's attention reads the hidden state and the embedding side by side. Its kv_channels is a decoy."""
+    stated = c.maybe("head_dim" if c.stated.get("head_dim") else "attention_head_dim")
+    return stated or 2 * c["hidden_size"] // c["num_attention_heads"]
+
+
 def gemma_window(c: Fields) -> int:
     if c.raw("use_bidirectional_attention") in (True, "all"):
         raise KVTeachError("use_bidirectional_attention makes this an encoder, which keeps no KV cache")
@@ -128,6 +139,12 @@ def rotates(c: Fields) -> bool:
     if listed is not None and listed not in (0, 1):
         raise KVTeachError(f"no_rope_layers must hold 0 or 1 for each layer, not {listed!r:.60}")
     return bool((c.layer + 1) % (c.maybe("no_rope_layer_interval") or 4) if listed is None else listed)
+
+
+def rope_dim_by_either_name(c: Fields) -> int:
+    if c.maybe("head_dim") not in (None, c["qk_rope_head_dim"]):
+        raise KVTeachError(f"head_dim and qk_rope_head_dim differ, but they are one number in the {c.family} family")
+    return c["qk_rope_head_dim"]
 
 
 def dots_sliding_rope(c: Fields) -> int:

@@ -30,16 +30,17 @@ _REFUSED = {
         roberta roberta-prelayernorm roc_bert roformer siglip vit wav2vec2 xlm xlm-roberta xlm-roberta-xl xlnet xmod""",
     "is an encoder-decoder: it also caches the encoder's output, whose length is a second unknown": """bart
         bigbird_pegasus blenderbot blenderbot-small m2m_100 marian mbart mt5 mvp pegasus plbart prophetnet t5 t5gemma
-        t5gemma2 trocr whisper""",
+        t5gemma2 trocr vision-encoder-decoder whisper""",
     "pools several tokens into one cache entry, and kvteach does not model such a compressed cache": """deepseek_v4
         glm5_next glm5_next_text kolibri1_1 qwen4 qwen4_exp qwen4_exp_text qwen4_moe qwen4_moe_text qwen4_text""",
+    "runs two decoders, a thinker and a talker": "qwen2_5_omni qwen3_omni_moe",
     "keeps a state that kvteach does not model": "cpmant unlimited_ocr unlimited_ocr_text zaya",
 }
 # Each of these changes what is cached, so a file that sets one must be read by a family that knows it.
-_TELLTALES = """add_cross_attention block_configs compress_ratios cross_attention_layers index_head_dim
-    is_encoder_decoder kv_lora_rank kv_source_layers linear_attn_config linear_num_value_heads mamba_d_state
-    multi_query multi_query_attention num_key_value_heads_per_layer num_kv_shared_layers sparse_attention_config
-    sparse_config ssm_state_size use_cla"""
+_TELLTALES = """add_cross_attention attention_head_type block_configs compress_ratios cross_attention_layers
+    index_head_dim is_encoder_decoder kv_lora_rank kv_source_layers linear_attn_config linear_num_value_heads
+    mamba_d_state multi_query multi_query_attention num_key_value_heads_per_layer num_kv_shared_layers
+    sparse_attention_config sparse_config ssm_state_size use_cla"""
 
 
 def read_model(config: Config, name: str, *, family: str | None = None, source: str = "") -> Model:
@@ -51,8 +52,11 @@ def read_model(config: Config, name: str, *, family: str | None = None, source: 
         layers = _layers(fields)
     except KVTeachError as error:
         raise KVTeachError(f"cannot size {name}: {str(error).rstrip('.')}.\n{WAYS_OUT}") from None
-    limit = Fields(fields.stated, {}, fields.family).raw("max_position_embeddings")
-    return Model(name, layers, max_tokens=limit if type(limit) is int and 0 < limit < 2**63 else None, source=source)
+    try:
+        limit = Fields(fields.stated, {}, fields.family).maybe("max_position_embeddings")
+    except KVTeachError:  # files write -1 or 1e30 for "no limit"
+        limit = None
+    return Model(name, layers, max_tokens=limit, source=source)
 
 
 def plain_shape(config: Config) -> tuple[int, int, int] | None:
@@ -102,8 +106,10 @@ def _decoder_fields(config: Config, family: str | None) -> Fields:
         kind = wrapper["decoder"]
         if prefix and wrapper.get("any_decoder") and "model_type" in stated:
             kind = _model_type(stated)
+        if wrapper.get("merges"):
+            extra = wrapper["fields"]
         if not prefix and not wrapper.get("flat"):
-            if "num_hidden_layers" in stated:
+            if "num_hidden_layers" in stated or "auto_map" in stated:  # written for the model's own code
                 native = False
             else:
                 stated, extra = {}, wrapper.get("fields", {})
@@ -129,13 +135,13 @@ def _model_type(config: Config) -> str:
 
 
 def _why_not(kind: str, config: Config, decoder: Config) -> str:
-    for cause, kinds in _REFUSED.items():
-        if kind in kinds.split():
-            return f"{kind} {cause}"
-    if config.get("is_encoder_decoder"):
-        return f"{kind:.60} is an encoder-decoder, and kvteach sizes decoders only"
     inner = str(decoder.get("model_type"))
     hint = f". The decoder inside it is a known family: {inner!r}" if inner in FAMILIES else ""
+    for cause, kinds in _REFUSED.items():
+        if kind in kinds.split():
+            return f"{kind} {cause}{hint}"
+    if config.get("is_encoder_decoder"):
+        return f"{kind:.60} is an encoder-decoder, and kvteach sizes decoders only"
     return f"model_type {kind!r:.60} is unknown{hint}"
 
 
@@ -147,7 +153,7 @@ def _layers(c: Fields) -> list[Layer]:
     own = _per_layer(c, len(kinds))
     for c.layer, kind in enumerate(kinds):
         if kind not in family.types:
-            raise KVTeachError(f"layer {c.layer} has type {kind!r:.60}, which is unknown in a {c.family} model")
+            raise KVTeachError(f"layer {c.layer} has type {kind!r:.60}, which is unknown in the {c.family} family")
         c.own = own.get(c.layer, {})
         layers += [part.read(c, {"layers": fields}) for part in family.types[kind]]
     for field in _TELLTALES.split():

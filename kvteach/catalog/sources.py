@@ -48,7 +48,7 @@ def read_config(path: Path) -> dict[str, Any]:
             return parse_config(file.read(MOST_BYTES + 1))
     except OSError as error:
         raise KVTeachError(f"cannot read {path}: {error.strerror}") from None
-    except KVTeachError as error:
+    except ValueError as error:  # a refusal by parse_config, or a path that cannot exist
         raise KVTeachError(f"cannot read {path}: {error}") from None
 
 
@@ -60,7 +60,7 @@ def fetch_config(model_id: str) -> dict[str, Any]:
     causes = {  # the most specific first
         errors.GatedRepoError: "it is gated. Accept its licence on the Hub and run `hf auth login`",
         errors.RepositoryNotFoundError: "there is no such file here and no such model on the Hub, unless it is private",
-        errors.LocalEntryNotFoundError: "the Hub did not supply it and there is no cached copy. Check the connection",
+        errors.LocalEntryNotFoundError: "the Hub did not supply it, and it is not cached. Check the id and the network",
         errors.EntryNotFoundError: "it has no config.json. For a GGUF file or an adapter, name the original model",
         errors.HFValidationError: "it is neither a file here nor a valid Hub id",
     }

@@ -90,10 +90,21 @@ def test_models_that_bring_their_own_code(fields, kv_heads):
     assert model.layers == 3 * (Attention(query_heads=8, kv_heads=kv_heads, head_dim=8),)
 
 
+def test_a_decoder_hidden_under_an_unknown_key_is_not_replaced_by_the_default():
+    with pytest.raises(KVTeachError, match="num_hidden_layers is missing"):
+        load_model({"model_type": "llava", "auto_map": {}, "decoder_settings": LLAMA})
+
+
 def test_searched_blocks_have_their_own_heads_or_no_attention():
     blocks = [{"attention": x} for x in ({"n_heads_in_group": 4}, {"no_op": True}, {"n_heads_in_group": 8})]
     config = {"model_type": "nemotron-nas", **SHAPE, "num_hidden_layers": 3, "block_configs": blocks}
     assert load_model(config).kv_bytes(1) == 2 * (2 + 1) * 8 * 2
+
+
+def test_minimax_lists_its_layer_types_as_numbers():
+    assert load_model({"model_type": "minimax_m2", **SHAPE, "attn_type_list": [1] * 4}).state_elements == 0
+    model = load_model({"model_type": "minimax_text_01", **SHAPE, "attn_type_list": [0, 0, 0, 1]})
+    assert (model.kv_bytes(1), model.state_elements) == (LAYER, 3 * 8 * 8 * 8)
 
 
 def test_an_indexer_is_copied_to_every_gpu_and_is_not_shared():
@@ -105,7 +116,8 @@ def test_an_indexer_is_copied_to_every_gpu_and_is_not_shared():
 def test_the_context_limit_is_only_what_the_file_states():
     assert load_model(LLAMA).max_tokens is None
     assert load_model(LLAMA | {"max_position_embeddings": 77}).max_tokens == 77
-    assert load_model({"model_type": "gpt2", "n_positions": 55}).max_tokens == 55
+    assert load_model(LLAMA | {"max_position_embeddings": -1}).max_tokens is None
+    assert load_model({"model_type": "gpt2", "n_positions": 55.0}).max_tokens == 55
 
 
 def test_family_reads_an_unknown_type_but_invents_no_size():
@@ -141,7 +153,7 @@ def test_family_reads_an_unknown_type_but_invents_no_size():
         ({"model_type": "internlm2", "hidden_size": None}, "hidden_size is missing"),
         ({"model_type": "qwen2", "use_sliding_window": "false"}, "must be true or false"),
         ({"layer_types": 4 * ["psychic_attention"]}, "layer 0 has type 'psychic_attention'"),
-        ({"layer_types": 4 * ["linear_attention"]}, "unknown in a llama model"),
+        ({"layer_types": 4 * ["linear_attention"]}, "unknown in the llama family"),
         ({"layer_types": 3 * ["full_attention"]}, "lists 3 layers, but the model has 4"),
         ({"layer_types": 4 * ["sliding_attention"]}, "sliding_window is missing"),
         ({"full_attention_interval": 4}, "full_attention_interval"),

@@ -123,7 +123,7 @@ def test_only_the_config_is_fetched(file, hub):
         (errors.GatedRepoError, "gated"),
         (errors.RepositoryNotFoundError, "no such model"),
         (errors.RemoteEntryNotFoundError, "has no config.json"),
-        (errors.LocalEntryNotFoundError, "Check the connection"),
+        (errors.LocalEntryNotFoundError, "Check the id and the network"),
         (TimeoutError, "failed with TimeoutError"),
     ],
 )
