@@ -1,8 +1,11 @@
+import os
 from importlib.util import find_spec
 
 import pytest
 
 HAS_MEASURE_EXTRA = all(find_spec(name) for name in ("torch", "transformers"))
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # each worker has one core; torch's threads would fight over both
 
 collect_ignore = ["kvteach/__main__.py", "kvteach/pretrained.py"]  # no examples, and importing them does something
 

@@ -32,7 +32,7 @@ def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:
     client.execute(stderr=subprocess.DEVNULL)  # the kernel's own notices; a cell's errors still raise
     notebook.metadata = nbformat.from_dict(METADATA)
     for cell in notebook.cells:
-        cell.metadata = {}
+        cell.metadata = {key: value for key, value in cell.metadata.items() if key == "jupyter"}  # folded or not
         for output in cell.get("outputs", []):
             output.get("data", {}).pop(WIDGET_VIEW, None)  # a stored view shows an error until its cell is run
     return notebook

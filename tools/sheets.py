@@ -45,4 +45,6 @@ def build_sheet(number: str, *, solved: bool) -> NotebookNode:
     )
     if not solved:
         onward += " Worked answers are in the `solutions` folder; `kvteach lab --solutions` adds it to your workbook."
-    return new_notebook(cells=[*cells, new_markdown_cell(onward, id="closing")], metadata=METADATA)
+    cells.append(new_markdown_cell(onward, id="closing"))
+    sheet: NotebookNode = new_notebook(cells=cells, metadata=METADATA)
+    return sheet

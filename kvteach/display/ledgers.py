@@ -87,10 +87,6 @@ def budget_card(budget: Ledger, device: str, weights: str) -> Card:
         most = "no limit, since these sequences take no memory"
     else:
         most = f"floor({budget.pool:,} left / {budget.sequence:,} a sequence) = {budget.max_batch:,} sequences"
-    return (
-        gauges.stacked(used, budget.capacity)
-        + table(
-            ["On one GPU", "Binary", "Decimal"], [[k, in_unit(v, "GiB"), in_unit(v, "GB")] for k, v in rows.items()]
-        )
-        + boxed(line("", budget.verdict) + line(most, "B_max ="), GREEN if budget.fits else RED)
-    )
+    verdict = boxed(line("", budget.verdict) + line(most, "B_max ="), GREEN if budget.fits else RED)
+    cells = [[name, in_unit(size, "GiB"), in_unit(size, "GB")] for name, size in rows.items()]
+    return gauges.stacked(used, budget.capacity) + verdict + table(["On one GPU", "Binary", "Decimal"], cells)

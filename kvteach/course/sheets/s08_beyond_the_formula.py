@@ -1,19 +1,21 @@
 """Beyond the formula."""
 
+from collections.abc import Sequence
+
 from kvteach.course import SEEDS, Mistake, Problem, choice, count, function, mistakes, question, size
 from kvteach.layers import Attention, Latent, Layer
 from kvteach.model import Model
 from kvteach.units import GiB, K, MiB, exact
 
 
-def _cache(layers: list[Layer], tokens: int) -> int:
+def _cache(layers: Sequence[Layer], tokens: int) -> int:
     return Model("question", layers).kv_bytes(tokens)
 
 
 @question("Five local, one global", "compute", full=range(4, 13), k=range(6, 33), window=(K, 2 * K, 4 * K))
 def local_and_global(full: int = 8, k: int = 16, window: int = 1024) -> Problem:
-    far: list[Layer] = full * [Attention(kv_heads=4, head_dim=256)]
-    near: list[Layer] = 5 * full * [Attention(kv_heads=4, head_dim=256, window=window)]
+    far = full * [Attention(kv_heads=4, head_dim=256)]
+    near = 5 * full * [Attention(kv_heads=4, head_dim=256, window=window)]
     total = _cache(far + near, k * K)
     return Problem(
         prompt=f"""

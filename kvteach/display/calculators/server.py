@@ -96,7 +96,11 @@ def admission() -> Calculator:
     def result(name: str, policy: str, budget: int) -> Card:
         run = simulate(load(name).requests, budget, policy)
         time, held, used, _ = run.timeline
-        series = {"holding a token": used, "taken from the pool": held, "the budget": [budget] * len(time)}
+        series: dict[str, Sequence[float]] = {
+            "holding a token": used,
+            "taken from the pool": held,
+            "the budget": [budget] * len(time),
+        }
         every = len(time) // 300 + 1  # about one point for every two pixels
         kept = [*range(0, len(time), every), len(time) - 1] if time else []
         points = {key: [(time[i], values[i]) for i in kept] for key, values in series.items()}

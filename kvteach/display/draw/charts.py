@@ -147,8 +147,8 @@ def _plot(axes: Axes, x: Sequence[Any], series: Series, levels: Mapping[str, Any
     for (name, values), (colour, dashes, marker) in zip(series.items(), styles, strict=False):
         points = [np.asarray(axis, dtype=float) for axis in (x, values)]
         axes.plot(*points, color=colour, linestyle=dashes, marker=marker * (len(x) <= 12), markersize=4, label=name)
-    for (name, level), dashes in zip(levels.items(), cycle([(0, (6, 2)), (0, (1, 1))])):
-        axes.axhline(float(level), color="black", linestyle=dashes, linewidth=1, label=name)
+    for (name, level), pattern in zip(levels.items(), cycle([(0, (6, 2)), (0, (1, 1))])):
+        axes.axhline(float(level), color="black", linestyle=pattern, linewidth=1, label=name)
     axes.xaxis.set_major_formatter(_NUMBERS)
     axes.yaxis.set_major_formatter(_NUMBERS)
     axes.grid(color="#E6E6E6")

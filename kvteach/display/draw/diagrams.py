@@ -96,7 +96,7 @@ def cells(
     for y, row in enumerate(rows.values()):
         for x, cell in enumerate(row):
             kind, text, share = (*cell, 1)[:3] if isinstance(cell, tuple) else (cell, "", 1)
-            colour = colours.get(kind, _EMPTY)
+            colour = colours.get(str(kind), _EMPTY)
             seen[kind] = Patch(color=colour, label=kind)
             if share < 1:
                 axes.add_patch(Rectangle((x + 0.04, y), 0.92, 0.8, fc="white", ec=colour, hatch="////", linewidth=0.6))
