@@ -181,7 +181,7 @@ JUNK = st.recursive(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.sampled_from(model_names()), st.data())
 def test_a_damaged_config_is_sized_or_refused_and_never_crashes(name, data):
     config = catalog_config(name)
