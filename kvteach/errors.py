@@ -20,6 +20,8 @@ def whole(value: object, name: str, *, least: int = 0) -> int:
     >>> whole(8e9, "parameters")
     8000000000
     """
+    if type(value) is int and least <= value <= LARGEST:  # the usual case, without the slower checks below
+        return value
     if isinstance(value, bool) or not isinstance(value, Real):
         raise KVTeachError(f"{name} must be a whole number, not {value!r:.60}")
     if value < -LARGEST or not value <= LARGEST:

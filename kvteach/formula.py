@@ -37,8 +37,8 @@ def _count(value: Any, name: str, least: int) -> Any:
 
 
 def _element_bytes(value: Any) -> Any:
-    if _is_symbolic(value):
+    if _is_symbolic(value) or (type(value) is int and 0 < value < LARGEST):
         return value
     if isinstance(value, bool) or not isinstance(value, Real) or value <= 0 or not value < LARGEST:
         raise KVTeachError(f"element_bytes must be a number above zero, such as 2 for BF16, not {value!r:.60}")
-    return Fraction(str(value))
+    return Fraction(str(value))  # through str, so that 0.1 is exactly a tenth

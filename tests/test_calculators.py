@@ -1,19 +1,22 @@
 """Every control of every calculator is moved, and results are compared with sums worked out here."""
 
 import json
+import re
 from datetime import UTC, datetime
 
 import ipywidgets as widgets
 import pytest
 from traitlets import Bunch
 
+from kvteach import Attention, Latent, Model, load_model, model_names
 from kvteach.display import calculators
+from kvteach.display.ledgers import cache_card
 
 ARGUMENTS = {"compare": [["llama-3-8b", "falcon-7b", "nemotron-3-ultra"]], "overhead": ["llama-3.1-8b"]}
 GPT2 = {"model_type": "gpt2", "n_layer": 12, "n_head": 12, "n_embd": 768}
 
 
-def build(name, **values):
+def build(name, /, **values):
     calculator = getattr(calculators, name)(*ARGUMENTS.get(name, []))
     for control, value in values.items():
         calculator.controls[control].value = value
@@ -71,6 +74,28 @@ def test_results(name, values, expected):
     assert [part for part in expected if part not in text] == [], text
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("formula", {"tokens": 32_768, "dtype": "fp8", "kv_heads": 2}, "Now / start = 1"),
+        ("heads", {"tokens": 16_384, "batch": 8}, "= 16 GiB"),
+        ("cliff", {"tokens": 16_384}, "Fits, with 24 GiB"),
+        ("budget", {"model": "llama-3-70b", "weight_dtype": "int4"}, "= 15 sequences"),
+        ("budget", {"model": "llama-3-70b", "weight_dtype": "q4_0", "dtype": "fp8"}, "= 27 sequences"),
+        ("own_model", {"example": "deepseek-v3"}, "which is 24.89 times"),
+        ("own_model", {"example": "qwen3-next-80b", "tokens": 128}, "which is 0."),
+        ("gpus", {"name": "qwen3-235b-a22b", "tp": 8}, "over all GPUs: 2."),
+        ("paging", {"step": 10, "size": 8}, "hold a token. Waiting: F.\nA A"),
+        ("admission", {"policy": "reserve-max", "budget": 240_000}, " 12.1 s"),
+        ("admission", {"policy": "reserve-max", "budget": 320_000}, " 0.0 s"),
+        ("admission", {"name": "summaries", "budget": 24_000}, " 299 "),
+        ("admission", {"name": "overcommitted"}, "A pool of 24,000 tokens"),
+    ],
+)
+def test_the_calculators_give_the_answers_that_the_lessons_quote(name, values, expected):
+    assert expected in build(name, **values).card.text
+
+
 def press(calculator, kind):
     return next(child for child in calculator.children[0].children if isinstance(child, kind))
 
@@ -101,6 +126,21 @@ def test_an_uploaded_file_replaces_the_result(content, shown):
     )
     press(calculator, widgets.FileUpload).value = [file]
     assert shown in calculator.card.text
+
+
+@pytest.mark.parametrize("name", [*model_names(), "odd"])
+def test_the_working_that_is_shown_multiplies_out_to_its_result(name):
+    odd = [Attention(kv_heads=2, head_dim=64, v_head_dim=32, indexer_dim=32, shared=shared) for shared in (True, False)]
+    odd += [
+        Latent(rank=64, rope_dim=32, indexer_dim=96, shared=True),
+        Attention(kv_heads=1, head_dim=64, indexer_dim=32),
+    ]
+    model = Model(name, odd) if name == "odd" else load_model(name)
+    text = cache_card(model, 5000, 3, "q8_0", "q4_0").text + "\n" + cache_card(model, 100).text
+    sums = re.findall(r"[:=] ([^:=\n]+) = ([\d,]+) bytes", re.sub(" (tokens|sequences?)", "", text))
+    assert len(sums) >= 4
+    for working, result in sums:
+        assert eval(working.replace(",", "").replace("×", "*")) == int(result.replace(",", "")), working
 
 
 def test_typed_text_stays_text():

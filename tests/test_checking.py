@@ -26,7 +26,7 @@ def test_a_size_is_right_in_any_form(cache):
         ("2 GiB", "query heads in place of KV heads"),
         ("512 MB", "decimal and binary units mixed up"),
         (512, "the unit left off"),
-        ("540 MB", "too much rounding"),
+        ("540 MB", "loose rounding"),
         ("4 GiB", "bits read as bytes"),
         (536_870_913, "none of the mistakes"),
     ],
@@ -50,7 +50,19 @@ def test_an_expression_is_right_in_any_arrangement():
 
 
 def test_an_answer_stays_text():
-    assert "<script>" not in check("02.1", "<script>").html + predict("<script>", "keys").html
+    assert "<script>" not in check("02.1", "<script>").html + predict("<script>", "keys", among=["keys", "values"]).html
+
+
+@pytest.mark.parametrize(
+    ("key", "answers"),
+    [("04.1", ["11.25 GiB", "12.1 GB"]), ("09.2", [2364]), ("05.4", ["line 3", "207 GiB"]), ("02.5", ["1.2x", "No"])],
+)
+def test_a_right_answer_may_carry_the_unit_that_was_asked_for(key, answers):
+    assert "Right" in check(key, *answers).text
+
+
+def test_a_number_in_another_unit_is_not_taken_for_the_one_asked():
+    assert "Cannot read" in check("04.1", "11.25 GB", "12.1 GB").text
 
 
 def test_an_unknown_question_is_refused():
@@ -70,3 +82,6 @@ def test_a_prediction_hides_its_answer_until_there_is_a_guess():
     assert "exactly right" in predict("1 KiB", 1024, "bytes").text
     assert "4 times too high" in predict("1 TiB", 256, "GiB").text
     assert "Cannot read" in predict([1], 1).text
+    assert "exactly right" in predict("128K", 131_072, "tokens").text
+    assert "right" in predict("The KV Cache", "cache", among=["weights", "cache"]).text
+    assert "Choose weights or cache" in predict("neither", "cache", among=["weights", "cache"]).text

@@ -2,6 +2,7 @@
 
 import random
 import re
+from functools import cache
 
 import pytest
 import sympy as sp
@@ -14,6 +15,7 @@ QUESTIONS = {key: question for number in SHEETS for key, question in load_sheet(
 each_question = pytest.mark.parametrize("key", QUESTIONS)
 
 
+@cache
 def variants(key, count=12):
     rng = random.Random(key)
     return [QUESTIONS[key].draw(rng) for _ in range(count)]
@@ -41,6 +43,12 @@ def test_each_mistake_is_named_and_no_other(key):
             verdict = problem.judge(values)
             assert not verdict.right
             assert [found for found in verdict.mistakes if found in problem.wrong] == [mistake], problem.prompt
+
+
+@each_question
+def test_no_known_faulty_function_passes_at_the_probes(key):
+    for problem in [QUESTIONS[key].make(), *variants(key)]:
+        assert not any(part.probes for part in problem.ask) or set(problem.wrong) == set(problem.mistakes)
 
 
 @each_question
@@ -89,7 +97,7 @@ def test_a_sheet_has_five_questions_of_four_kinds(number):
 def test_every_catalogued_mistake_is_recognised_by_some_question():
     catalogued = {value for value in vars(mistakes).values() if isinstance(value, mistakes.Mistake)}
     used = {mistake for question in QUESTIONS.values() for mistake in question.make().wrong}
-    assert catalogued - used == {mistakes.NO_UNIT, mistakes.TOO_COARSE}  # these two apply to any size
+    assert catalogued - used == {mistakes.NO_UNIT, mistakes.TOO_COARSE, mistakes.NOT_WHOLE}  # any question has these
 
 
 @pytest.mark.parametrize(

@@ -51,16 +51,20 @@ def load_model(source: Model | Mapping[str, Any] | str | os.PathLike[str], *, fa
         return _from_disk(Path(source), family)
     if not isinstance(source, str):
         raise KVTeachError(f"a model is given by a name, a path, a dict or a Hub id, not by {source!r:.60}")
+    if source.lower().endswith(".json"):
+        return _from_disk(Path(source), family)
 
     try:
         key = _key(source)
     except KVTeachError as unknown:
-        if os.path.exists(os.path.expanduser(source)) or source.lower().endswith(".json"):
+        if os.path.exists(os.path.expanduser(source)):
             return _from_disk(Path(source), family)
         if re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
             return read_model(fetch_config(source), source, family=family, source=f"https://huggingface.co/{source}")
         if source.lstrip().startswith("{"):
-            raise KVTeachError("for the text of a config.json, use load_model(parse_config(text))") from None
+            raise KVTeachError(
+                "for the text of a config.json, use load_model(kvteach.catalog.parse_config(text))"
+            ) from None
         if "/" in source or "\\" in source:
             raise KVTeachError(f"{source:.200} is neither a file, a folder nor a Hub id like Qwen/Qwen3-8B") from None
         raise KVTeachError(f"{unknown} A config.json, or a Hub id like Qwen/Qwen3-8B, works too.") from None

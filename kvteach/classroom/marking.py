@@ -133,7 +133,7 @@ def _why_no_record(cell: Cell, cells: Sequence[Cell]) -> str:
     if "error" in cell.outputs:
         return "it stopped with an error"
     if cell.outputs:
-        return "the answer was incomplete or could not be read"
+        return "it was not run after it was filled in, or its answer crashed or could not be read"
     if any(other.outputs for other in cells):
         return "it was not run, or its output was cleared"
     return "the notebook's outputs were cleared, or it was never run"

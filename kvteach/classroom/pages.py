@@ -1,6 +1,7 @@
 """HTML pages that need no other file. Everything is escaped but the prompts and workings that the key holds as HTML."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -8,16 +9,17 @@ from kvteach.classroom.files import points_text
 from kvteach.classroom.key import Key, Task
 from kvteach.classroom.record import show_values
 from kvteach.classroom.roster import Student
-from kvteach.course.bank import SHEETS
+from kvteach.course.bank import SHEETS, sheet_title
 
 
+@cache
 def _lesson(number: str) -> str:
     """A lesson's number and name.
 
     >>> _lesson("03")
-    '03, sharing heads'
+    '03, Sharing heads'
     """
-    return f"{number}, {SHEETS[number][3:].replace('_', ' ')}" if number in SHEETS else number
+    return f"{number}, {sheet_title(number)}" if number in SHEETS else number
 
 
 _PAGES = Environment(

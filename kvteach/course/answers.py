@@ -4,13 +4,12 @@ import math
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import islice
 from numbers import Rational
 from typing import Any, Literal
 
 from kvteach.errors import LARGEST, KVTeachError, look_up
-from kvteach.units import UNITS, parse_tokens, split_quantity
+from kvteach.units import UNITS, K, split_quantity
 
 PROBES = 6
 
@@ -52,6 +51,7 @@ class Part:
     def _read_one(self, value: Any) -> str:
         if self.kind == "choice":
             text = {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value)
+            text = text.casefold().removeprefix(f"{self.name} ")  # "line 2"
             try:
                 return look_up(text, {option: option for option in self.options}, "choice")
             except KVTeachError:
@@ -59,14 +59,14 @@ class Part:
         if not isinstance(value, str):
             text = _number_text(value, self.name)
         else:
-            number, unit = split_quantity(value)
+            number, unit = split_quantity(value.rstrip("%×x ") if self.kind == "number" else value)
             if unit and self.kind == "size":
                 scale = look_up(unit, UNITS, "unit")
                 if scale > 1:
                     return f"{_number_text(number, self.name)} {next(u for u in UNITS if UNITS[u] == scale)}"
-            elif unit.upper() == "K" and self.kind == "count":
-                number = Fraction(parse_tokens(value))
-            elif unit:
+            elif unit.upper() == "K":
+                number *= K
+            elif unit and unit.casefold() not in self.name.split("_"):  # in_gib may be given as "2 GiB"
                 raise KVTeachError(f"{self.name} is a plain number: leave out {unit!r}")
             text = _number_text(number, self.name)
         if self.kind == "size" and not text.isdigit():
@@ -149,6 +149,8 @@ def _number_text(value: Any, name: str) -> str:
     """A whole number in full; anything else to twelve figures, which hides the noise of floating point."""
     if value is ...:
         raise NotAttempted(f"{name} is not filled in")
+    if isinstance(value, tuple):
+        raise KVTeachError(f"{name} must be one number: leave out the commas, as in 38400 or 38_400")
     try:
         approximate = math.nan if isinstance(value, str | bytes) else float(value)
     except (TypeError, ValueError, OverflowError):

@@ -36,18 +36,25 @@ def rounds_to(given: Fraction, truth: Fraction, least_figures: int = 3) -> bool:
     if given == truth or not given or not truth:
         return given == truth
     figures = max(least_figures, len((Decimal(given.numerator) / given.denominator).normalize().as_tuple().digits))
+    return agrees_to(given, truth, figures)
+
+
+def agrees_to(given: Fraction, truth: Fraction, figures: int) -> bool:
+    """Whether `given` is within half a unit of the last of `truth`'s first `figures` figures."""
     magnitude = (Decimal(truth.numerator) / truth.denominator).adjusted()
-    return 2 * abs(given - truth) <= Fraction(10) ** (magnitude - figures + 1)
+    return 2 * abs(given - truth) <= (Fraction(10) ** (magnitude - figures + 1) if truth else 0)
 
 
 def matches(kind: str, given: str, expected: str) -> bool:
-    """Counts and bytes are exact. A size in a larger unit, or any other number, may be rounded to three figures."""
+    """Counts and bytes are exact. A size in a larger unit may be rounded. Other numbers need three figures."""
     if given == expected or kind == "choice":
         return given == expected
     (value, unit), truth = split_quantity(given), Fraction(expected)
     if unit:
         return kind == "size" and rounds_to(value, truth / look_up(unit, UNITS, "unit"))
-    return value == truth if kind != "number" and truth.denominator == 1 else rounds_to(value, truth)
+    if kind == "number":
+        return agrees_to(value, truth, 3)
+    return value == truth if truth.denominator == 1 else rounds_to(value, truth)
 
 
 def judge(parts: Sequence[Part], expected: Values, mistakes: Mapping[Mistake, Values], given: Values) -> Verdict:
@@ -84,10 +91,14 @@ def _writing_slips(kind: str, given: str, expected: str) -> list[Mistake]:
     slips = {}
     if kind == "size" and unit in _OTHER_BASE:
         slips[known.GB_FOR_GIB] = rounds_to(value, truth / UNITS[_OTHER_BASE[unit]])
-        slips[known.TOO_COARSE] = not slips[known.GB_FOR_GIB] and rounds_to(value, truth / UNITS[unit], 2)
+        slips[known.TOO_COARSE] = not slips[known.GB_FOR_GIB] and (
+            rounds_to(value, truth / UNITS[unit], 2) or agrees_to(value, truth / UNITS[unit], 3)
+        )
     elif kind == "size":
         slips[known.GB_FOR_GIB] = any(value * UNITS[a] == truth * UNITS[b] for a, b in _OTHER_BASE.items())
         slips[known.NO_UNIT] = any(rounds_to(value, truth / UNITS[larger]) for larger in _OTHER_BASE)
     elif kind == "number":
         slips[known.TOO_COARSE] = rounds_to(value, truth, 2)
+    elif kind in ("count", "function") and truth.denominator == 1:
+        slips[known.NOT_WHOLE] = value.denominator > 1 and abs(value - truth) < 1
     return [slip for slip, fits in slips.items() if fits]

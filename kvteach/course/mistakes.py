@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Mistake(NamedTuple):
-    """`name` completes "That is what comes out with ..."; `lesson` is the one that teaches the point."""
+    """`name` follows "Likely mistake:"; `lesson` is the one that teaches the point."""
 
     name: str
     advice: str
@@ -40,7 +40,9 @@ GB_FOR_GIB = Mistake(
 DECIMAL_K = Mistake("K read as 1,000 tokens", "In a token count, K is 1,024.", "04")
 BITS_FOR_BYTES = Mistake("bits read as bytes", "The number in a format's name counts bits, eight to a byte.", "04")
 NO_UNIT = Mistake("the unit left off", "A bare number is read as bytes. Add the unit, in quotes: '3 KiB'.", "04")
-TOO_COARSE = Mistake("too much rounding", "You are close. Give at least three significant figures.", "04")
+TOO_COARSE = Mistake("loose rounding", "You are close. Round correctly, to at least three significant figures.", "04")
+NOT_WHOLE = Mistake("a count left as a fraction", "You are close. Should it be rounded up, or down?", "06")
+OTHER_OPTION = Mistake("the worse option chosen", "Your figure is right for that option. Now work out the other.", "06")
 WEIGHTS_PRECISION = Mistake(
     "the weights' precision used for the cache", "Weights and cache each have a format of their own.", "06"
 )
@@ -81,5 +83,5 @@ ACTIVE_PARAMETERS = Mistake(
 ROUNDED_UP = Mistake("the count rounded up", "Something that only partly fits does not fit.", "06")
 NO_WEIGHTS = Mistake("the weights left out of the budget", "The weights are on the device before any request is.", "06")
 NO_RESERVE = Mistake("activations and headroom left out", "They come out of the same memory as the cache.", "06")
-ROUNDED_DOWN = Mistake("a partly used unit not paid for", "A part of a block or device costs as much as a whole.", "10")
+ROUNDED_DOWN = Mistake("the count rounded down", "A part of a block or device costs as much as a whole.", "10")
 PARTIAL_BLOCK_SHARED = Mistake("a partly matching block shared", "Only whole, identical blocks are shared.", "11")

@@ -13,7 +13,8 @@ from kvteach.errors import KVTeachError, look_up
 
 def check(question_id: str, *answers: Any) -> Card:
     """Say whether an answer is right and, if it is a known mistake, which. Hints come folded, one inside another."""
-    problem = look_up(question_id, load_sheet(str(question_id).partition(".")[0]), "question").make()
+    sheet = str(question_id).partition(".")[0]
+    problem = look_up(question_id, load_sheet(sheet), "question").make()
     try:
         given = read_answers(problem.ask, answers)
     except KVTeachError as error:
@@ -21,7 +22,7 @@ def check(question_id: str, *answers: Any) -> Card:
     verdict = problem.judge(given)
     if verdict.right:
         return boxed(line("", "✓ Right."), GREEN)
-    return boxed(_what_went_wrong(problem, given, verdict) + hint_card(problem.hints), ORANGE)
+    return boxed(_what_went_wrong(problem, given, verdict, sheet) + hint_card(problem.hints), ORANGE)
 
 
 def read_answers(parts: Sequence[Part], answers: Sequence[Any]) -> Values:
@@ -36,7 +37,7 @@ def trouble(error: KVTeachError, below: Card = NOTHING) -> Card:
     label, colour = {NotAttempted: ("Not attempted:", GREY), Crashed: ("Crashed:", RED)}.get(
         type(error), ("Cannot read that:", RED)
     )
-    return boxed(line(f"{str(error).rstrip('.')}.", label) + below, colour)
+    return boxed(line(str(error) + "." * (str(error)[-1] not in ".?"), label) + below, colour)
 
 
 def hint_card(hints: Sequence[str]) -> Card:
@@ -47,7 +48,7 @@ def hint_card(hints: Sequence[str]) -> Card:
     return card
 
 
-def _what_went_wrong(problem: Problem, given: Values, verdict: Verdict) -> Card:
+def _what_went_wrong(problem: Problem, given: Values, verdict: Verdict, sheet: str) -> Card:
     said = []
     for part, values, expected in zip(problem.ask, given, problem.expected, strict=True):
         if part.name not in verdict.wrong:
@@ -64,6 +65,9 @@ def _what_went_wrong(problem: Problem, given: Values, verdict: Verdict) -> Card:
     if len(verdict.mistakes) > 1:
         card += line(f"{len(verdict.mistakes)} different mistakes give that result. Check each.")
     return card + stack(
-        line(f"{mistake.advice} (Lesson {mistake.lesson})", f"That is what comes out with {mistake.name}.")
+        line(
+            mistake.advice + f" (Lesson {mistake.lesson})" * (mistake.lesson <= sheet),
+            f"Likely mistake: {mistake.name}.",
+        )
         for mistake in verdict.mistakes
     )

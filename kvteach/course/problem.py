@@ -59,6 +59,8 @@ class Problem:
     @property
     def tells_mistakes_apart(self) -> bool:
         """Whether the right answer and the known wrong ones all differ by more than rounding could hide."""
+        if any(part.probes for part in self.ask) and len(self.wrong) < len(self.mistakes):
+            return False  # a faulty function would pass at these probes
         return all(self._differ(a, b) for a, b in combinations([self.expected, *self.wrong.values()], 2))
 
     def _differ(self, first: Values, second: Values) -> bool:

@@ -4,7 +4,7 @@ from kvteach.budget import Ledger, context_warning
 from kvteach.display import gauges
 from kvteach.display.cards import GREEN, RED, Card, boxed, line, small, stack, table, warning
 from kvteach.dtypes import Format, load_format
-from kvteach.layers import Attention, Latent, Recurrent
+from kvteach.layers import Attention, CrossAttention, Latent, Recurrent
 from kvteach.model import Line, Model
 from kvteach.units import MiB, exact, in_unit
 
@@ -45,20 +45,24 @@ def cache_card(
 
     formats = f"a cache in {keys.name}" if keys == values else f"keys in {keys.name}, values in {values.name}"
     state_formats = "; state matrices in fp32 and convolutions in bf16" if model.state_elements else ""
-    assumed = f"Assumes {formats}{state_formats}; sequences of equal length that share nothing. Counts tensors only."
+    assumed = f"Assumes {formats}{state_formats}; sequences of equal length that share nothing. Counts no overheads."
+    if any(isinstance(layer, CrossAttention) for layer in model.kinds):
+        assumed += " Text only: images add a cross-attention cache."
     return stack(cards) + warning(context_warning(model, tokens)) + small(assumed)
 
 
 def _working(entry: Line, keys: Format, values: Format, tp: int) -> str:
     layer, b, b_v = entry.layer, f"{float(keys.element_bytes):g}", f"{float(values.element_bytes):g}"
-    if isinstance(layer, Latent):
-        widths = " + ".join(str(width) for width in (layer.rank, layer.rope_dim, layer.indexer_dim) if width)
+    assert isinstance(layer, Attention | Latent)
+    if isinstance(layer, Latent) or layer.shared:
+        own = (layer.rank, layer.rope_dim) if isinstance(layer, Latent) and not layer.shared else ()
+        widths = " + ".join(str(width) for width in (*own, layer.indexer_dim) if width)
         return f"width × L × b = ({widths}) × {entry.layers} × {b}"
-    assert isinstance(layer, Attention)
     heads, d, d_v = layer.heads_per_gpu(tp), layer.head_dim, layer.v_head_dim or layer.head_dim
+    name, index = (" + indexer", f" + {layer.indexer_dim} × {entry.layers} × {b}") if layer.indexer_dim else ("", "")
     if (d, b) == (d_v, b_v):
-        return f"2 × d_head × H_kv × L × b = 2 × {d} × {heads} × {entry.layers} × {b}"
-    return f"(key + value) × H_kv × L = ({d} × {b} + {d_v} × {b_v}) × {heads} × {entry.layers}"
+        return f"2 × d_head × H_kv × L × b{name} = 2 × {d} × {heads} × {entry.layers} × {b}{index}"
+    return f"(key + value) × H_kv × L{name} = ({d} × {b} + {d_v} × {b_v}) × {heads} × {entry.layers}{index}"
 
 
 def origin_card(model: Model) -> Card:
@@ -72,7 +76,7 @@ def origin_card(model: Model) -> Card:
 
 def budget_card(budget: Ledger, device: str, weights: str) -> Card:
     """The ledger against the device's capacity, the verdict, and B_max. `weights` says how they were counted."""
-    used = {name: getattr(budget, name) for name in ("weights", "activations", "headroom", "cache")}
+    used = {name: getattr(budget, name) for name in ("weights", "cache", "activations", "headroom")}
     rows = {
         f"Weights, {weights}": budget.weights,
         "Activations (an allowance)": budget.activations,

@@ -76,7 +76,7 @@ def test_harmless_changes_cost_nothing(course, change):
         (lambda nb: nb["cells"].remove(answer_cell(nb, "03.2")), "is missing"),
         (lambda nb: answer_cell(nb, "03.2").update(cell_type="markdown"), "is missing"),
         (lambda nb: answer_cell(nb, "03.2").update(outputs=[]), "left no record: it was not run"),
-        (lambda nb: fill(nb, "03.2", "cache = 'plenty'") or run(nb), "left no record: the answer was incomplete"),
+        (lambda nb: fill(nb, "03.2", "cache = 'plenty'") or run(nb), "left no record: it was not run after"),
         (lambda nb: fill(nb, "03.2", "cache = 5"), "edited after it ran"),
         (lambda nb: second_answer(nb), "edited after it ran"),
         (lambda nb: run(second_answer(nb)), "conflicting answers"),

@@ -25,7 +25,7 @@ def course(tmp_path):
 
 def test_a_version_1_key_grades_version_1_records(course):
     assert course.grade() == {"007": "2,1,0,1,4,graded"}
-    assert "with the 2 for keys and values left out" in course.feedback("007")
+    assert "mistake: the 2 for keys and values left out" in course.feedback("007")
 
 
 def test_a_version_1_handout_still_runs_and_writes_the_same_records():

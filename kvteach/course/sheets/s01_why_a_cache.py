@@ -5,7 +5,7 @@ from kvteach.units import exact
 
 NO_CACHE = Mistake("everything recomputed at each step", "With a cache, each token's pair is computed once.", "01")
 ONLY_NEWEST = Mistake("only the newest token computed", "With no cache, nothing survives from the last step.", "01")
-ONE_STEP_OFF = Mistake("the steps counted from one token too many", "The first step reads the prompt alone.", "01")
+ONE_STEP_OFF = Mistake("the lengths counted from one token too many", "Prefill reads the prompt alone.", "01")
 QUERIES_CACHED = Mistake("queries cached too", "A query is used once, by its own token, and then dropped.", "01")
 
 
@@ -35,14 +35,18 @@ def work_saved(prompt: int = 100, steps: int = 20) -> Problem:
     uncached, cached = sum(range(prompt, prompt + steps)), prompt + steps - 1
     return Problem(
         prompt=f"""
-            A model is given a prompt of {prompt} tokens and takes {steps} steps. The first step reads the prompt, and
-            each later step reads one token more. In one head of one layer, how many key/value pairs does it compute
+            A model is given a prompt of {prompt} tokens and runs prefill, then {steps - 1} decode steps, each
+            of which adds one token. In one head of one layer, how many key/value pairs does it compute
             over all the steps, without a cache and with one?""",
         ask=[count("without_cache"), count("with_cache")],
         answer=(uncached, cached),
         mistakes={
             NO_CACHE: (uncached, uncached),
             ONLY_NEWEST: (cached, cached),
+            Mistake("one decode step too many", "Prefill is not a decode step.", "01"): (
+                uncached + cached + 1,
+                cached + 1,
+            ),
             ONE_STEP_OFF: (uncached + steps, cached + 1),
         },
         hints=[
@@ -113,31 +117,26 @@ def one_too_many(heads: int = 5, prompt: int = 40, reply: int = 24) -> Problem:
     )
 
 
-@question("An edited message", "decide", tokens=range(300, 2000), edited=range(20, 280), causal=(True, True, False))
-def edited_message(tokens: int = 500, edited: int = 120, causal: bool = True) -> Problem:
-    sight = "only at itself and the tokens before it" if causal else "at every token, before it and after it"
-    reason = (
-        f"No token before number {edited} can see the edit, so those {edited - 1} entries stand. Every later token "
-        "can, so from the second layer on its key and value change."
-        if causal
-        else "Every token can see the edit, so from the second layer on every key and value changes."
-    )
-    keep, kept = ("some", edited - 1) if causal else ("none", 0)
+@question("An edited message", "decide", tokens=range(1000, 4000), edited=range(20, 980))
+def edited_message(tokens: int = 500, edited: int = 120) -> Problem:
     return Problem(
         prompt=f"""
-            A model of many layers, in which each token looks {sight}, has cached {tokens:,} tokens. The user now
-            changes token number {edited}, counting from 1. Can the server keep all, some or none of the cache? For how
-            many tokens are the entries still valid in every layer?""",
+            A causal model of many layers has cached {tokens:,} tokens. The user now changes token number {edited},
+            counting from 1. Can the server keep all, some or none of the cache? For how many tokens are the entries
+            still valid in every layer?""",
         ask=[choice("keep", "all", "some", "none"), count("still_valid")],
-        answer=(keep, kept),
+        answer=("some", edited - 1),
         mistakes={
             Mistake("only the edited token recomputed", "Which other tokens looked at it?", "01"): ("some", tokens - 1),
+            Mistake("the whole cache thrown away", "Could an earlier token see the edit?", "01"): ("none", 0),
             Mistake("the edited token kept", "Its own key and value change too.", "01"): ("some", edited),
         },
         hints=[
             "An entry is stale if its token could see the edited one.",
             "Take a token before the edit and a token after it. Which of them looked at the edited token?",
         ],
-        working=f"{reason} Keep **{keep}**: **{kept}** tokens.",
-        solution=f'keep = "{keep}"\nstill_valid = {f"{edited} - 1" if causal else 0}',
+        working=f"""
+            No token before number {edited} can see the edit. Every later token can, so from the second layer on its key
+            and value change. Keep **some**: **{edited - 1}** tokens.""",
+        solution=f'keep = "some"\nstill_valid = {edited} - 1',
     )

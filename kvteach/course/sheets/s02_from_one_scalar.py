@@ -115,7 +115,13 @@ def audit_estimate(layers: int = 28, batch: int = 7, k: int = 8, line: int = 2) 
             Which line first goes wrong, and how large is the cache really?""",
         ask=[choice("line", 1, 2, 3), size("cache")],
         answer=(line, case.bytes),
-        mistakes=slips(lambda c: (line, c.bytes), case),
+        mistakes=slips(lambda c: (line, c.bytes), case)
+        | {
+            Mistake("only one token sized", "The estimate is for the whole batch.", "02"): (
+                line,
+                case.bytes / (k * K * batch),
+            )
+        },
         hints=["The multiplications are all correct. Check what goes into them.", "Name each factor with its symbol."],
         working=f"""
             **Line {line}**: {fault[line - 1]}. The cache is 2 × {batch} × {k * K:,} × {layers} × 5 × 64 × 4 =

@@ -29,7 +29,7 @@ SHARE_FOR_COUNT = Mistake(
     "compute",
     points=2,
     canonical=True,
-    tokens=range(K, 4 * K + 1, 128),
+    tokens=range(K, 4 * K + 1, 16),
     batch=range(1, 25),
 )
 def exercise_1(tokens: int = 4096, batch: int = 1) -> Problem:
@@ -117,7 +117,7 @@ def who_reads(seed: int = 3) -> Problem:
     )
 
 
-@question("A slippery word", "find the mistake", layers=range(24, 81), kv_heads=(6, 10, 12), share=(3, 5, 7))
+@question("A slippery word", "find the mistake", layers=range(24, 81), kv_heads=(6, 9, 10, 12, 14), share=(3, 5, 7, 11))
 def slippery_word(layers: int = 40, kv_heads: int = 12, share: int = 5) -> Problem:
     case = Case(layers=layers, kv_heads=kv_heads, head_dim=128, query_heads=kv_heads * share, dtype="fp32")
     noted = replace(case, kv_heads=share)

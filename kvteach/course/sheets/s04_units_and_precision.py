@@ -81,11 +81,11 @@ def unpack_a_byte(seed: int = 4) -> Problem:
             Mistake("the whole byte returned", "That byte holds two codes. Keep four of its bits.", "04"): (
                 lambda packed, i: packed[i // 2]
             ),
-            Mistake("the upper half not shifted down", "Masking is not enough: move those bits right.", "04"): (
+            Mistake("the upper half not shifted down", "Move those four bits to the right.", "04"): (
                 lambda packed, i: packed[i // 2] & (15 if i % 2 else 240)
             ),
         },
-        hints=["First find the byte that holds the code.", "An even index needs a shift, and an odd one a mask."],
+        hints=["First find the byte that holds the code.", "byte >> 4 gives its upper code, and byte & 15 its lower."],
         working="The code is in byte `index // 2`: in its upper half if `index` is even, else in its lower half.",
         solution="""
             def code_at(packed, index):
@@ -94,8 +94,8 @@ def unpack_a_byte(seed: int = 4) -> Problem:
     )
 
 
-@question("The weights, in a hurry", "find the mistake", billions=range(7, 73), line=(1, 3))
-def weights_in_a_hurry(billions: int = 8, line: int = 3) -> Problem:
+@question("The weights, in a hurry", "find the mistake", billions=range(7, 406), line=(1, 3))
+def weights_in_a_hurry(billions: int = 34, line: int = 3) -> Problem:
     right, each = 2 * billions * GB, 16 if line == 1 else 2
     total = each * billions * GB
     converted = rounded(Fraction(total, GB if line == 3 else GiB))
@@ -116,7 +116,7 @@ def weights_in_a_hurry(billions: int = 8, line: int = 3) -> Problem:
             mistakes.BITS_FOR_BYTES: (line, Fraction(8 * right, GiB)),
             mistakes.ELEMENTS_FOR_BYTES: (line, Fraction(right, 2 * GiB)),
         },
-        hints=["Check the units on every line.", "Is the 16 in BF16 bits or bytes? How many bytes are in a GiB?"],
+        hints=["Check the units on every line.", "Redo each line yourself: bits to bytes, then bytes to GiB."],
         working=f"**Line {line}**: {fault}. {right:,} bytes / 1,073,741,824 = **{rounded(Fraction(right, GiB))}** GiB.",
         solution=f"line = {line}\nin_gib = {billions} * 10**9 * 2 / 2**30",
     )
@@ -133,6 +133,7 @@ def most_bits(layers: int = 36, k: int = 32, pick: int = 2) -> Problem:
         return replace(case, misread_bytes=Fraction(BLOCKS.get(case.dtype, (16, 0))[0], 8)).bytes
 
     tempting = next(case for case in cases if unscaled(case) <= budget * 2**20)
+    forgetful = {mistakes.NO_SCALES: (tempting.dtype, unscaled(tempting) / best.tokens)}
     return Problem(
         prompt=f"""
             A laptop has {budget:,} MiB free for the cache of one sequence of {k}K tokens. The model has {layers} layers
@@ -142,7 +143,11 @@ def most_bits(layers: int = 36, k: int = 32, pick: int = 2) -> Problem:
         ask=[choice("best", *names), count("token_bytes")],
         answer=(best.dtype, best.bytes / best.tokens),
         mistakes={
-            mistakes.NO_SCALES: (tempting.dtype, unscaled(tempting) / best.tokens),
+            **(forgetful if tempting is not best else {}),
+            Mistake("the scales left out of the size", mistakes.NO_SCALES.advice, "04"): (
+                best.dtype,
+                unscaled(best) / best.tokens,
+            ),
             mistakes.NO_PAIR: (best.dtype, best.bytes / best.tokens / 2),
         },
         hints=[

@@ -29,8 +29,8 @@ ADDED = Mistake("the two tests added together", "The batch and the length multip
     "compute",
     points=2,
     canonical=True,
-    middle=range(6, 31, 2),
-    largest=range(40, 97, 8),
+    middle=range(6, 40),
+    largest=range(40, 129),
     shortest=range(2, 9),
 )
 def exercise_2(middle: int = 16, largest: int = 64, shortest: int = 4) -> Problem:
@@ -50,7 +50,20 @@ def exercise_2(middle: int = 16, largest: int = 64, shortest: int = 4) -> Proble
             cache as sizes.""",
         ask=[number("table_gib", 9), size("smallest"), size("largest")],
         answer=(gib, first, last),
-        mistakes=slips(solve, *cases) | {mistakes.GB_FOR_GIB: ([case.bytes / 10**9 for case in cases], first, last)},
+        mistakes=slips(solve, *cases)
+        | {
+            mistakes.GB_FOR_GIB: ([case.bytes / 10**9 for case in cases], first, last),
+            Mistake("the table left in bytes", "The question asks for GiB.", "04"): (
+                [c.bytes for c in cases],
+                first,
+                last,
+            ),
+            Mistake("rows and columns swapped", "Each row is one batch size.", "05"): (
+                [gib[i::3] for i in range(3)],
+                first,
+                last,
+            ),
+        },
         hints=[
             "Find the bytes per token. Every entry is that times a number of tokens.",
             "Work out the row for B = 1. The other rows are multiples of it.",
@@ -96,28 +109,35 @@ def find_crossover(layers: int = 40, weights: int = 26, batch: int = 24) -> Prob
 
 @question("The cliff, with a reserve", "write a function", seed=SEEDS)
 def cliff_with_reserve(seed: int = 5) -> Problem:
-    ranges = {"M": range(700, 900), "W": range(100, 300), "R": range(20, 90), "c": (3, 5, 7), "B": range(2, 12)}
+    ranges = {
+        "M": range(700, 900),
+        "W": range(100, 300),
+        "A": range(20, 60),
+        "R": range(10, 40),
+        "c": (3, 5, 7),
+        "B": range(2, 12),
+    }
     return Problem(
         prompt="""
-            A device has `M` bytes, of which the weights take `W`, and `R` more are reserved for activations and
+            A device has `M` bytes, of which the weights take `W` and activations `A`, and `R` are kept as
             headroom. Each token takes `c` bytes, and there are `B` sequences. Give the length at which the device is
             exactly full, as a SymPy expression. Do not round it.""",
         ask=[expression("cliff", seed, **ranges)],
-        answer=lambda M, W, R, c, B: (M - W - R) / (c * B),
+        answer=lambda M, W, A, R, c, B: (M - W - A - R) / (c * B),
         mistakes={
-            mistakes.NO_WEIGHTS: lambda M, W, R, c, B: (M - R) / (c * B),
-            mistakes.NO_RESERVE: lambda M, W, R, c, B: (M - W) / (c * B),
-            mistakes.NO_BATCH: lambda M, W, R, c, B: (M - W - R) / c,
+            mistakes.NO_WEIGHTS: lambda M, W, A, R, c, B: (M - A - R) / (c * B),
+            mistakes.NO_RESERVE: lambda M, W, A, R, c, B: (M - W) / (c * B),
+            mistakes.NO_BATCH: lambda M, W, A, R, c, B: (M - W - A - R) / c,
             Mistake("the crossover in place of the cliff", "The question is when the device is full.", "05"): (
-                lambda M, W, R, c, B: W / (c * B)
+                lambda M, W, A, R, c, B: W / (c * B)
             ),
         },
         hints=[
             "Write the total as a function of a length S.",
             "Set it equal to M, and solve by hand or with sp.solve.",
         ],
-        working="The total is `W + R + c * S * B`. Setting it equal to `M` gives `S = (M - W - R) / (c * B)`.",
-        solution='S = sp.Symbol("S")\n(cliff,) = sp.solve(sp.Eq(W + R + c * S * B, M), S)',
+        working="The total is `W + A + R + c * S * B`. Setting it equal to `M` gives `S = (M - W - A - R) / (c * B)`.",
+        solution='S = sp.Symbol("S")\n(cliff,) = sp.solve(sp.Eq(W + A + R + c * S * B, M), S)',
     )
 
 

@@ -18,7 +18,7 @@ NEGATIVE_COUNT = Mistake("an overfull device given a negative count", "No fewer 
     canonical=True,
     weights=range(14, 21),
     headroom=range(2, 7),
-    tokens=range(3 * K, 8 * K + 1, 512),
+    tokens=range(3 * K, 8 * K + 1, 64),
 )
 def exercise_3(weights: int = 16, headroom: int = 4, tokens: int = 8192) -> Problem:
     case = Case(layers=32, kv_heads=8, head_dim=128, tokens=tokens, query_heads=32)
@@ -85,6 +85,10 @@ def four_bit_weights(layers: int = 40, k: int = 6, billions: int = 14) -> Proble
         mistakes=slips(lambda c: (c.bytes, pool // c.bytes), case)
         | {
             mistakes.NO_WEIGHTS: (case.bytes, 22 * GiB // case.bytes),
+            Mistake("billions of bytes taken for GiB", mistakes.GB_FOR_GIB.advice, "04"): (
+                case.bytes,
+                (22 * GiB - billions * GiB // 2) // case.bytes,
+            ),
             mistakes.ROUNDED_UP: (case.bytes, ceil(pool / case.bytes)),
         },
         hints=["There are two formats here. Which belongs to which line?", "Work in bytes: billions are decimal."],
@@ -99,7 +103,7 @@ def four_bit_weights(layers: int = 40, k: int = 6, billions: int = 14) -> Proble
 
 
 @question("B_max, for any device", "write a function", seed=SEEDS)
-def any_device(seed: int = 7) -> Problem:
+def any_device(seed: int = 6) -> Problem:
     ranges = {"device": range(4000, 9000), "weights": (1500, 2100, 3300, 9500), "reserve": range(200, 600)}
     return Problem(
         prompt="""
@@ -124,7 +128,7 @@ def any_device(seed: int = 7) -> Problem:
 
 
 @question(
-    "A bargain of a model", "find the mistake", stored=range(24, 34), active=(3, 4, 5), request=range(300, 901, 50)
+    "A bargain of a model", "find the mistake", stored=range(18, 34), active=(3, 4, 5), request=range(120, 901, 10)
 )
 def bargain(stored: int = 30, active: int = 3, request: int = 750) -> Problem:
     def fit(billions: int) -> Fraction:
@@ -156,14 +160,15 @@ def bargain(stored: int = 30, active: int = 3, request: int = 750) -> Problem:
     )
 
 
-@question("Halve one thing", "decide", weights=(*range(14, 37, 2), *range(54, 69, 2)), request=range(300, 901, 50))
+@question("Halve one thing", "decide", weights=(*range(14, 37, 2), *range(54, 69, 2)), request=range(120, 901, 10))
 def halve_one_thing(weights: int = 58, request: int = 650) -> Problem:
-    def best(rounding: Any) -> tuple[str, int]:
+    def best(rounding: Any, pick: Any = max) -> tuple[str, int]:
         fits = {
             "weights": rounding(Fraction((72 - weights // 2) * K, request)),
             "cache": rounding(Fraction((72 - weights) * K * 2, request)),
         }
-        return max(fits.items(), key=lambda pair: pair[1])
+        name = pick(fits, key=fits.get)
+        return name, fits[name]
 
     which, fit = best(int)
     return Problem(
@@ -175,6 +180,7 @@ def halve_one_thing(weights: int = 58, request: int = 650) -> Problem:
         answer=(which, fit),
         mistakes={
             mistakes.ROUNDED_UP: best(ceil),
+            mistakes.OTHER_OPTION: best(int, min),
             Mistake("both lines halved", "Weights and cache each have a format of their own.", "06"): (
                 which,
                 (72 - weights // 2) * K * 2 // request,

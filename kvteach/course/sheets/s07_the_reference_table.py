@@ -50,6 +50,7 @@ def falcon_spelling(layers: int = 48, kv_heads: int = 6, heads: int = 96) -> Pro
             FLAG_BELIEVED: replace(case, kv_heads=1).bytes,
             mistakes.QUERY_HEADS: replace(case, kv_heads=heads).bytes,
             mistakes.NO_LAYERS: replace(case, layers=1).bytes,
+            Mistake("the width taken to be 128", "Work it out from the hidden size.", "07"): 2 * case.bytes,
         },
         hints=["Two fields disagree about the KV heads. Which won for Falcon 40B?", "No width is stated: work it out."],
         working=f"""
@@ -91,7 +92,7 @@ def reader_with_defaults(seed: int = 7) -> Problem:
     )
 
 
-@question("Audit a row", "find the mistake", layers=range(20, 49), wrong=("L", "H_kv", "d_head"), kv_heads=(3, 6))
+@question("Audit a row", "find the mistake", layers=range(20, 97), wrong=("L", "H_kv", "d_head"), kv_heads=(2, 3, 6, 9))
 def audit_a_row(layers: int = 30, wrong: str = "d_head", kv_heads: int = 6) -> Problem:
     case = Case(layers=layers, kv_heads=kv_heads, head_dim=256, tokens=K, query_heads=18, hidden=3456)
     slip = {"L": {"layers": layers + 8}, "H_kv": {"kv_heads": 18}, "d_head": {"head_dim": 192}}[wrong]
@@ -111,7 +112,7 @@ def audit_a_row(layers: int = 30, wrong: str = "d_head", kv_heads: int = 6) -> P
              "head_dim": 256, "num_key_value_heads": {kv_heads}}}
             ```
 
-            Which column is wrong, and how large is the cache of 1,024 tokens really?""",
+            Which of the four shape columns is wrong, and how large is the cache of 1,024 tokens really?""",
         ask=[choice("column", "L", "H_q", "H_kv", "d_head"), size("cache")],
         answer=(wrong, case.bytes),
         mistakes={
@@ -127,7 +128,7 @@ def audit_a_row(layers: int = 30, wrong: str = "d_head", kv_heads: int = 6) -> P
     )
 
 
-@question("Choose a model", "decide", k=(6, 7, 12, 20, 24, 30), pool=range(20, 61))
+@question("Choose a model", "decide", k=range(5, 33), pool=range(20, 141))
 def choose_a_model(k: int = 20, pool: int = 48) -> Problem:
     shelf = {"A": (56, 4), "B": (96, 8), "C": (144, 32), "D": (448, 128)}  # KiB a token, context limit in K
     fits = {name: pool * GiB // (kib * KiB * k * K) for name, (kib, _) in shelf.items()}

@@ -1,6 +1,7 @@
 """Beyond the formula."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from kvteach.course import SEEDS, Mistake, Problem, choice, count, function, mistakes, question, size
 from kvteach.layers import Attention, Latent, Layer
@@ -41,7 +42,7 @@ def local_and_global(full: int = 8, k: int = 16, window: int = 1024) -> Problem:
     )
 
 
-@question("A config with a decoy", "compute", layers=range(24, 65), rank=(256, 384, 512), heads=(32, 64, 128))
+@question("A config with a decoy", "compute", layers=range(24, 97), rank=(256, 384, 512), heads=(32, 64, 128))
 def decoy(layers: int = 61, rank: int = 512, heads: int = 128) -> Problem:
     token = _cache(layers * [Latent(rank=rank, rope_dim=64)], 1)
     return Problem(
@@ -60,6 +61,7 @@ def decoy(layers: int = 61, rank: int = 512, heads: int = 128) -> Problem:
             mistakes.MLA_AS_HEADS: _cache(layers * [Attention(kv_heads=heads, head_dim=128)], 1),
             mistakes.MLA_AS_NARROW_HEADS: _cache(layers * [Attention(kv_heads=heads, head_dim=7168 // heads)], 1),
             mistakes.MLA_DOUBLED: 2 * token,
+            mistakes.NO_LAYERS: token // layers,
             mistakes.ELEMENTS_FOR_BYTES: token // 2,
             Mistake("the position key left out", "A second, short vector is stored beside the latent.", "08"): (
                 _cache(layers * [Latent(rank=rank, rope_dim=0)], 1)
@@ -94,7 +96,7 @@ def sum_over_layers(seed: int = 8) -> Problem:
     )
 
 
-@question("A hybrid, overcharged", "find the mistake", attention=range(6, 19), k=range(3, 17), state=(2, 3, 4))
+@question("A hybrid, overcharged", "find the mistake", attention=range(6, 19), k=range(2, 17), state=range(2, 10))
 def overcharged(attention: int = 16, k: int = 8, state: int = 3) -> Problem:
     growing, fixed = _cache(attention * [Attention(kv_heads=4, head_dim=256)], k * K), 3 * attention * state * MiB
     return Problem(
@@ -128,9 +130,9 @@ def overcharged(attention: int = 16, k: int = 8, state: int = 3) -> Problem:
 
 @question("Plain or hybrid", "decide", tokens=(*range(300, 901, 100), *range(5000, 20_001, 2500)), pool=range(20, 61))
 def plain_or_hybrid(tokens: int = 600, pool: int = 40) -> Problem:
-    def best(state: int) -> tuple[str, int]:
+    def best(state: int, pick: Any = min) -> tuple[str, int]:
         each = {"plain": 128 * K * tokens, "hybrid": 24 * K * tokens + state}
-        name = min(each, key=each.__getitem__)
+        name = pick(each, key=each.__getitem__)
         return name, pool * GiB // each[name]
 
     name, fit = best(150 * MiB)
@@ -141,7 +143,11 @@ def plain_or_hybrid(tokens: int = 600, pool: int = 40) -> Problem:
             how many?""",
         ask=[choice("model", "plain", "hybrid"), count("fit")],
         answer=(name, fit),
-        mistakes={mistakes.STATE_LEFT_OUT: best(0), mistakes.ROUNDED_UP: (name, fit + 1)},
+        mistakes={
+            mistakes.OTHER_OPTION: best(150 * MiB, max),
+            mistakes.STATE_LEFT_OUT: best(0),
+            mistakes.ROUNDED_UP: (name, fit + 1),
+        },
         hints=["Size one whole request under each model.", "A state is paid for in full, however short the request."],
         working=f"""
             A request takes {128 * K * tokens:,} bytes under the plain model and {24 * K * tokens + 150 * MiB:,} under

@@ -7,6 +7,8 @@ from kvteach.layers import Attention, Latent
 from kvteach.model import Model
 from kvteach.units import GiB, K, exact, rounded
 
+ALL_COPIED = Mistake("every head copied to every GPU", "Heads are divided first, and only then copied.", "09")
+
 
 @question("Each GPU's share", "compute", layers=range(40, 97), k=range(4, 33), kv_heads=(2, 4), gpus=(8, 16))
 def each_share(layers: int = 94, k: int = 8, kv_heads: int = 2, gpus: int = 16) -> Problem:
@@ -21,7 +23,7 @@ def each_share(layers: int = 94, k: int = 8, kv_heads: int = 2, gpus: int = 16) 
         answer=(each, gpus * each),
         mistakes={
             mistakes.ALWAYS_DIVIDES: (whole // gpus, whole),
-            mistakes.TOTAL_FOR_PER_GPU: (whole, gpus * whole),
+            ALL_COPIED: (whole, gpus * whole),
             mistakes.QUERY_HEADS: (64 // gpus * each, 64 * each),
         },
         hints=["How many KV heads does one GPU hold?", "There are more GPUs than KV heads. What happens then?"],
@@ -55,6 +57,7 @@ def ceiling(weights: int = 16, batch: int = 24, speed: int = 3350) -> Problem:
             Mistake("the weights read once for each sequence", "One reading serves the whole batch.", "09"): (
                 speed / (weights + cache)
             ),
+            Mistake("the weights not read", "A step reads them as well as the caches.", "09"): speed / cache,
             mistakes.NO_BATCH: batch * speed / (weights + cache),
         },
         hints=["How many GB does one step read, and how long must that take?", "How many tokens does a step yield?"],
@@ -76,9 +79,7 @@ def count_copies(seed: int = 9) -> Problem:
         mistakes={
             mistakes.ALWAYS_DIVIDES: lambda c, heads, gpus: c * heads,
             mistakes.TOTAL_FOR_PER_GPU: lambda c, heads, gpus: c * max(1, heads // gpus),
-            Mistake("every head copied to every GPU", "Heads are divided first, and only then copied.", "09"): (
-                lambda c, heads, gpus: c * heads * gpus
-            ),
+            ALL_COPIED: lambda c, heads, gpus: c * heads * gpus,
         },
         hints=["Find one GPU's share first.", "A GPU never holds less than one KV head."],
         working="Each GPU holds `max(1, kv_heads // gpus)` heads. Multiply by the GPUs for the whole cluster.",
@@ -115,7 +116,7 @@ def latent_divided(layers: int = 61, k: int = 64, gpus: int = 8) -> Problem:
     )
 
 
-@question("One server or two", "decide", weights=range(96, 209, 8), k=(8, 12, 16, 24), kv_heads=(4, 8))
+@question("One server or two", "decide", weights=range(96, 209, 8), k=range(4, 33), kv_heads=(4, 8))
 def one_or_two(weights: int = 136, k: int = 16, kv_heads: int = 4) -> Problem:
     model = Model("question", 80 * [Attention(kv_heads=kv_heads, head_dim=128)])
 
@@ -139,6 +140,7 @@ def one_or_two(weights: int = 136, k: int = 16, kv_heads: int = 4) -> Problem:
         answer=(name, fit),
         mistakes={
             mistakes.ALWAYS_DIVIDES: best(plans(divides=True)),
+            mistakes.OTHER_OPTION: min(plans().items(), key=lambda pair: pair[1]),
             Mistake("only one of two servers counted", "Two servers each hold their own requests.", "09"): (
                 "two",
                 plans()["two"] // 2,

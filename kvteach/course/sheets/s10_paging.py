@@ -14,7 +14,7 @@ def _blocks(tokens: int, block: int) -> int:
     return ceil(Fraction(tokens, block))
 
 
-@question("Blocks for three requests", "compute", a=range(130, 400), b=range(20, 60), c=range(500, 900))
+@question("Blocks for three requests", "compute", a=range(130, 400), b=range(20, 60), c=range(500, 20_000))
 def three_requests(a: int = 200, b: int = 33, c: int = 650) -> Problem:
     lengths, block_bytes = [a, b, c], 64 * 96 * KiB
     each = [_blocks(length, 64) for length in lengths]
@@ -48,7 +48,7 @@ def expected_waste(users: int = 120, block: int = 16) -> Problem:
         ask=[number("empty_slots")],
         answer=waste,
         mistakes={
-            Mistake("half a block exactly", "Nearly. A last block can be full, but it is never wholly empty.", "10"): (
+            Mistake("P / 2 in place of the mean", "A last block can be full, but it is never wholly empty.", "10"): (
                 Fraction(users * block, 2)
             ),
             Mistake("the worst case in place of the mean", "Average over every fill of the last block.", "10"): (
@@ -94,7 +94,7 @@ def follow_the_table(seed: int = 10) -> Problem:
     )
 
 
-@question("One token over", "find the mistake", pool=range(400, 2001, 50), full=range(2, 7), over=range(1, 12))
+@question("One token over", "find the mistake", pool=range(400, 4001, 10), full=range(2, 7), over=range(1, 12))
 def one_token_over(pool: int = 1000, full: int = 4, over: int = 1) -> Problem:
     tokens = 64 * full + over
     fit = pool // (full + 1)
@@ -116,7 +116,7 @@ def one_token_over(pool: int = 1000, full: int = 4, over: int = 1) -> Problem:
     )
 
 
-@question("Choose a block size", "decide", tokens=range(150, 3000, 50), percent=(2, 3, 4, 5))
+@question("Choose a block size", "decide", tokens=range(150, 3000, 10), percent=(2, 3, 4, 5))
 def choose_block_size(tokens: int = 600, percent: int = 4) -> Problem:
     sizes = [2**power for power in range(9)]
 

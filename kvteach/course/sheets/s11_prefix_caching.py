@@ -23,6 +23,10 @@ def one_system_prompt(system: int = 1000, own: int = 150, users: int = 50) -> Pr
         mistakes={
             mistakes.PARTIAL_BLOCK_SHARED: (part := -(-system // 64), part + users * (each - part)),
             NO_SHARING: (shared, users * each),
+            Mistake("the shared blocks left out", "They are still held, once.", "11"): (
+                shared,
+                users * (each - shared),
+            ),
             mistakes.ROUNDED_DOWN: (shared, shared + users * ((system + own) // 64 - shared)),
         },
         hints=["How many blocks hold nothing but the system prompt?", "Each request has the rest of its blocks alone."],
@@ -49,6 +53,10 @@ def hybrid_resumes(matched: int = 1500, every: int = 160) -> Problem:
         mistakes={
             mistakes.PARTIAL_BLOCK_SHARED: (matched, matched // every * every),
             Mistake("the checkpoints ignored", "A recurrent layer cannot rewind to any token.", "11"): (plain, plain),
+            Mistake("a checkpoint rounded down to a block", "A state exists only where it was saved.", "11"): (
+                plain,
+                matched // every * every // 64 * 64,
+            ),
             Mistake("a checkpoint inside a block used", "All layers resume at one point: a boundary.", "11"): (
                 plain,
                 matched // every * every,
@@ -96,7 +104,7 @@ def count_the_reuse(seed: int = 11) -> Problem:
     )
 
 
-@question("Only the time changed", "find the mistake", blocks=range(40, 200), at=range(35, 150, 2))
+@question("Only the time changed", "find the mistake", blocks=range(200, 900), at=range(35, 3000, 2))
 def only_the_time(blocks: int = 125, at: int = 41) -> Problem:
     tokens, reused = 16 * blocks, reusable_tokens(at - 1, 16)
     return Problem(
@@ -136,6 +144,7 @@ def order_the_prompt(rules: int = 450, manual: int = 5000) -> Problem:
         answer=("last", reused),
         mistakes={
             mistakes.PARTIAL_BLOCK_SHARED: ("last", rules + manual),
+            mistakes.OTHER_OPTION: ("middle", reusable_tokens(rules, 64)),
             Mistake("each part rounded separately", "Blocks run on across the join between two parts.", "11"): (
                 "last",
                 reusable_tokens(rules, 64) + reusable_tokens(manual, 64),

@@ -6,17 +6,17 @@ from kvteach.units import GB, GiB, K, KiB, rounded
 NO_GROWTH = Mistake("growth left out", "Every running request gains a token on every step.", "12")
 
 
-@question("A budget in tokens", "compute", weights=range(12, 41), runtime=(2, 3, 4), token=(56, 96, 144, 160, 320))
-def token_budget(weights: int = 28, runtime: int = 3, token: int = 160) -> Problem:
-    pool = 79 - weights - runtime - 4
+@question("A budget in tokens", "compute", weights=range(12, 41), activations=(2, 3, 4), token=(56, 96, 144, 160, 320))
+def token_budget(weights: int = 28, activations: int = 3, token: int = 160) -> Problem:
+    pool = 79 - weights - activations - 4
 
     def tokens(gib: int, unit: int = GiB) -> int:
         return gib * unit // (token * KiB)
 
     return Problem(
         prompt=f"""
-            A device offers 79 GiB. The weights take {weights} GiB and the runtime {runtime} GiB, and you keep a margin
-            of 4 GiB. One token takes {token} KiB. How many tokens can be resident?""",
+            A device offers 79 GiB. The weights take {weights} GiB and the activations {activations} GiB, and your
+            headroom is 4 GiB. One token takes {token} KiB. How many tokens can be resident?""",
         ask=[count("tokens")],
         answer=tokens(pool),
         mistakes={
@@ -27,7 +27,7 @@ def token_budget(weights: int = 28, runtime: int = 3, token: int = 160) -> Probl
         },
         hints=["Find the pool first.", "Put the pool and the token in the same unit, divide, and round down."],
         working=f"The pool is {pool} GiB = {pool * K * K:,} KiB, which holds **{tokens(pool):,}** tokens.",
-        solution=f"pool = (79 - {weights} - {runtime} - 4) * 2**30\ntokens = pool // ({token} * 1024)",
+        solution=f"pool = (79 - {weights} - {activations} - 4) * 2**30\ntokens = pool // ({token} * 1024)",
     )
 
 
@@ -46,6 +46,9 @@ def price_of_preemption(prompt: int = 6000, generated: int = 1500) -> Problem:
         answer=(recompute, swap),
         mistakes={
             mistakes.PROMPT_ONLY: prices(prompt),
+            Mistake("microseconds left unconverted", "The question asks for milliseconds.", "12"): prices(
+                1000 * (prompt + generated)
+            ),
             Mistake("the swap counted one way", "The cache must leave, and also come back.", "12"): prices(
                 prompt + generated, 1
             ),
@@ -84,34 +87,40 @@ def steps_until_full(seed: int = 12) -> Problem:
     )
 
 
-@question("The prompts all fit", "find the mistake", prompt=range(100, 500, 20), reply=range(1500, 6000, 250))
-def prompts_all_fit(prompt: int = 200, reply: int = 3000) -> Problem:
-    safe = 60_000 // (prompt + reply)
+@question(
+    "The prompts all fit",
+    "find the mistake",
+    prompt=range(100, 500, 20),
+    reply=range(1500, 6000, 250),
+    slots=range(40_000, 500_000, 1000),
+)
+def prompts_all_fit(prompt: int = 200, reply: int = 3000, slots: int = 60_000) -> Problem:
+    safe = slots // (prompt + reply)
     return Problem(
         prompt=f"""
-            A server has 60,000 slots and **cannot preempt**. Its requests have prompts of {prompt} tokens, and replies
-            of up to {reply:,}. Its operator reasons:
+            A server has {slots:,} slots and **cannot preempt**. Its requests have prompts of {prompt} tokens, and
+            replies of up to {reply:,}. Its operator reasons:
 
             1. A request needs {prompt} slots when it is admitted.
-            2. So {60_000 // prompt} requests can be admitted together.
-            3. So with a limit of {60_000 // prompt} requests, memory can never run out.
+            2. So {slots // prompt:,} requests can be admitted together.
+            3. So with a limit of {slots // prompt:,} requests, memory can never run out.
 
             Which line first says something false, and what is the highest limit that is always safe?""",
         ask=[choice("line", 1, 2, 3), count("limit")],
         answer=(3, safe),
         mistakes={
-            NO_GROWTH: (3, 60_000 // prompt),
-            mistakes.ROUNDED_UP: (3, -(-60_000 // (prompt + reply))),
+            NO_GROWTH: (3, slots // prompt),
+            mistakes.ROUNDED_UP: (3, -(-slots // (prompt + reply))),
             Mistake("the prompt left out", "The prompt stays in the cache until the reply ends.", "12"): (
                 3,
-                60_000 // reply,
+                slots // reply,
             ),
         },
         hints=["They do fit when they are admitted. What happens next?", "With no preemption, plan for the worst."],
         working=f"""
-            **Line 3.** Each request may grow to {prompt + reply:,} tokens, so only 60,000 // {prompt + reply:,} =
+            **Line 3.** Each request may grow to {prompt + reply:,} tokens, so only {slots:,} // {prompt + reply:,} =
             **{safe}** are always safe.""",
-        solution=f"line = 3\nlimit = 60_000 // ({prompt} + {reply})",
+        solution=f"line = 3\nlimit = {slots} // ({prompt} + {reply})",
     )
 
 

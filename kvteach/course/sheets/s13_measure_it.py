@@ -11,7 +11,6 @@ from kvteach.course import (
     count,
     function,
     mistakes,
-    number,
     question,
     size,
     slips,
@@ -68,6 +67,7 @@ def reconcile(percent: int = 90, weights: int = 15, token: int = 128) -> Problem
             Mistake("a part of a block counted", "The pool is a whole number of blocks.", "13"): (
                 pool * GiB // (token * KiB)
             ),
+            Mistake("blocks in place of tokens", "The log counts tokens.", "13"): tokens(pool) // 64,
             mistakes.NO_WEIGHTS: tokens(pool + weights),
             mistakes.NO_RESERVE: tokens(pool + 2),
         },
@@ -98,7 +98,7 @@ def stack_overhead(seed: int = 13) -> Problem:
             Mistake("the tensors counted as overhead", "Only what is beyond them counts.", "13"): (
                 lambda reported, tokens, c: Fraction(100 * reported, tokens * c)
             ),
-            Mistake("a fraction in place of a percentage", "A half is 50.", "13"): (
+            Mistake("a fraction in place of a percentage", "Multiply by 100.", "13"): (
                 lambda reported, tokens, c: Fraction(reported, tokens * c) - 1
             ),
         },
@@ -144,13 +144,21 @@ def bug_report(layers: int = 32, asked: int = 3000) -> Problem:
     )
 
 
-@question("Spend your bits", "decide", tolerance=(0.4, 0.5, 1.5, 2, 3, 20), base=range(800, 1500))
-def spend_your_bits(tolerance: float = 2, base: int = 1000) -> Problem:
+@question(
+    "Spend your bits",
+    "decide",
+    tolerance=(0.4, 0.5, 1.5, 2, 3, 20),
+    base=range(800, 1500),
+    layers=range(20, 97),
+    kv_heads=(2, 3, 5, 6),
+)
+def spend_your_bits(tolerance: float = 2, base: int = 1000, layers: int = 30, kv_heads: int = 3) -> Problem:
     trials = {"A": (34, 34, 1.002), "B": (34, 18, 1.01), "C": (18, 34, 1.13), "D": (18, 18, 1.15)}  # made up
     scores = {name: round(base * worse / 100, 2) for name, (_, _, worse) in trials.items()}
     allowed = [name for name in trials if scores[name] <= base / 100 * (1 + tolerance / 100)]
     best = min(allowed, key=lambda name: sum(trials[name][:2]))
     keys, values, _ = trials[best]
+    blocks = 2 * kv_heads * layers  # of keys, for one token
     return Problem(
         prompt=f"""
             Suppose that your model's perplexity is {base / 100:.2f} with a BF16 cache, and that you measure these:
@@ -162,17 +170,20 @@ def spend_your_bits(tolerance: float = 2, base: int = 1000) -> Problem:
             | C | `q4_0` | `q8_0` | {scores["C"]:.2f} |
             | D | `q4_0` | `q4_0` | {scores["D"]:.2f} |
 
-            You accept a rise of at most {tolerance:g}%. Which trial has the smallest cache within that, and what
-            percentage of the BF16 cache is it?""",
-        ask=[choice("trial", *trials), number("percent")],
-        answer=(best, Fraction(100 * (keys + values), 128)),
-        mistakes={mistakes.NO_SCALES: (best, Fraction(100 * (keys + values - 4), 128))},
+            You accept a rise of at most {tolerance:g}%. Which trial has the smallest cache within that? With
+            {layers} layers and {kv_heads} KV heads of width 64, how much does one token take in it?""",
+        ask=[choice("trial", *trials), size("per_token")],
+        answer=(best, blocks * (keys + values)),
+        mistakes={mistakes.NO_SCALES: (best, blocks * (keys + values - 4))},
         hints=[
             "Rule out the trials that lose too much.",
-            "Add the true b of keys and of values, and compare with 2 + 2.",
+            "Size the keys and the values separately, with their scales.",
         ],
         working=f"""
-            Trial **{best}**. For every 32 elements of each, it stores {keys} + {values} bytes where BF16 stores 128:
-            **{rounded(100 * (keys + values) / 128)}**%.""",
-        solution=f'trial = "{best}"\npercent = 100 * ({keys} + {values}) / (64 + 64)',
+            Trial **{best}**. A token has {blocks} blocks of 32 key elements, at {keys} bytes each, and as many of
+            values, at {values}: **{exact(blocks * (keys + values))}**.""",
+        solution=f"""
+            trial = "{best}"
+            blocks = 64 * {kv_heads} * {layers} // 32
+            per_token = blocks * ({keys} + {values})""",
     )

@@ -38,7 +38,7 @@ def gpus() -> Calculator:
             speed = line(f"{rate} = {batch * card.bytes_per_second // read:,} tokens a second, at most.", "A bound:")
         return (
             cache_card(model, tokens, batch, dtype, tp=tp)
-            + budget_card(account, card.name, f"1/{tp} of {both(model.weight_bytes())}")
+            + budget_card(account, card.name, f"1/{tp} of {both(model.weight_bytes())} in bf16")
             + line(f"Copies of the cache over all GPUs: {rounded(copies)}. Requests that fit, per GPU: {each}.")
             + speed
         )

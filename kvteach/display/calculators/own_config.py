@@ -76,7 +76,8 @@ def _result(example: str, tokens: int, text: str) -> Card:
         plain = kv_bytes(tokens=tokens, layers=layers, kv_heads=heads, head_dim=width, element_bytes=2)
         series["the plain formula"] = [(0, 0), (tokens / K, plain / GiB)]
         how = "right" if plain == true[tokens] else f"{rounded(plain / max(true[tokens], 1))} times the true size"
-        working = f"2 × {width} × {heads} × {layers} × 2 × {tokens:,} = {in_full(plain)}, which is {how}."
+        factors = f"2 × d_head × H_kv × L × b × S = 2 × {width} × {heads} × {layers} × 2 × {tokens:,}"
+        working = f"{factors} = {in_full(plain)}, which is {how}."
         verdict = boxed(line(working, "The plain formula:"), ORANGE)
     return (
         cache_card(model, tokens)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from string import ascii_uppercase
+from typing import Any
 
 import ipywidgets as widgets
 
@@ -111,7 +112,7 @@ def admission() -> Calculator:
             "Mean wait": f"{run.mean_wait:,.1f} s",
             "Longest wait": f"{run.wait_percentile(100):,.1f} s",
             "Preemptions": run.preemptions,
-            "Prefix hits": run.prefix_hits,
+            "Prompt tokens reused": f"{run.prefix_hit_rate:.0%}",
         }
         crash = f"Out of memory after {run.out_of_memory_at or 0:.0f} s, with {run.lost} requests unserved."
         return (
@@ -129,6 +130,11 @@ def admission() -> Calculator:
     controls = {
         "name": menu("Scenario", list(SCENARIOS), "reasoning"),
         "policy": menu("Policy", list(POLICIES), "recompute"),
-        "budget": slider("Budget, tokens", budgets, 60_000),
+        "budget": slider("Budget, tokens", budgets, load("reasoning").budget_tokens),
     }
+
+    def take_its_budget(change: Any) -> None:
+        controls["budget"].value = load(change.new).budget_tokens
+
+    controls["name"].observe(take_its_budget, "value")
     return Calculator(result, controls)

@@ -29,6 +29,7 @@ def lines(
     log: str = "",
     levels: Mapping[str, Any] | None = None,
     marks: Mapping[str, tuple[Any, Any]] | None = None,
+    y_ticks: Sequence[int] = (),
 ) -> Picture:
     """A line for each series. `log` names the logarithmic axes; `levels` are rules across, `marks` labelled points."""
     figure = canvas(3.3)
@@ -49,6 +50,8 @@ def lines(
         axes.yaxis.set_major_formatter(_NUMBERS)
     elif axes.dataLim.y0 > 0:
         axes.set_ylim(bottom=0)
+    if y_ticks:
+        axes.set_yticks(y_ticks)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_minor_locator(NullLocator())
     axes.set(xlabel=x_label, ylabel=y_label)

@@ -1,0 +1,110 @@
+"""Time key press to new picture in JupyterLab: each formula calculator against `interact` with matplotlib.
+
+python benchmarks/sliders.py
+
+The baseline runs the same calculation, and draws the same chart through pyplot in place of HTML.
+"""
+
+import sys
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import nbformat
+from nbformat.v4 import new_code_cell, new_notebook
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tools"))
+from lab_session import Lab, lab_session
+from sheets import METADATA
+
+PRESSES = 40
+NINE = "kvteach.model_names()[:9]"
+CALCULATORS = ["formula()", "heads()", "formats()", "cliff()", "budget()", f"compare({NINE})", "own_model()", "gpus()"]
+
+OURS = "import kvteach\nfrom kvteach.display import calculators\ncalculators.{}"
+BASELINE = """
+import ipywidgets, kvteach, matplotlib.pyplot as plt
+from kvteach.display import calculators, cards, gauges
+
+calculator = calculators.{}
+values = {{name: control.value for name, control in calculator.controls.items()}}
+
+def bars(sizes, chosen=""):
+    plt.barh(list(sizes), list(sizes.values()))
+    return cards.NOTHING
+
+def stacked(sizes, capacity):
+    left = 0
+    for name, size in sizes.items():
+        plt.barh("used", size, left=left, label=name)
+        left += size
+    plt.barh("capacity", capacity)
+    plt.legend()
+    return cards.NOTHING
+
+def curves(series, x_label, y_label):
+    for name, points in series.items():
+        plt.plot(*zip(*points), label=name)
+    plt.legend()
+    return cards.NOTHING
+
+gauges.bars, gauges.stacked, gauges.curves = bars, stacked, curves
+slider = calculator.controls["tokens"]
+slider.unobserve(calculator.redraw, "value")
+
+@ipywidgets.interact(tokens=slider)
+def redraw(tokens):
+    plt.figure(figsize=(7.6, 2.5))
+    calculator.result(**values | {{"tokens": tokens}})
+    plt.show()
+"""
+
+# Resolves with the milliseconds from the next key press until the picture has changed and any image is decoded.
+WATCH = """selector => {
+    const panel = jupyterapp.shell.currentWidget.node, before = panel.querySelector(selector).outerHTML;
+    window.redrawn = new Promise(resolve => {
+        let start;
+        addEventListener("keydown", () => start = performance.now(), {capture: true, once: true});
+        const observer = new MutationObserver(async () => {
+            const picture = panel.querySelector(selector);
+            if (!picture || picture.outerHTML === before) return;
+            observer.disconnect();
+            await (picture.querySelector("img") ?? picture).decode?.();
+            picture.getBoundingClientRect();
+            resolve(performance.now() - start);
+        });
+        observer.observe(panel, {childList: true, subtree: true});
+    });
+}"""
+
+
+def time_presses(lab: Lab, path: Path, code: str, picture: str) -> float:
+    nbformat.write(new_notebook(cells=[new_code_cell(code)], metadata=METADATA), path)
+    lab.open(path.name)
+    lab.run_all()
+    lab.notebook.locator(picture).wait_for()
+    handle = lab.notebook.locator(".widget-slider", has_text="Tokens a sequence").get_by_role("slider")
+    handle.focus()
+    times = []
+    for press in range(PRESSES + 4):
+        lab.page.wait_for_timeout(150)
+        lab.page.evaluate(WATCH, picture)
+        lab.page.keyboard.press("ArrowRight" if press % 6 < 3 else "ArrowLeft")
+        times.append(lab.page.evaluate("window.redrawn"))
+    lab.close()
+    return median(times[4:])
+
+
+def main() -> None:
+    with TemporaryDirectory() as folder, TemporaryDirectory() as home, lab_session(Path(folder), Path(home)) as lab:
+        lab.close()
+        print(f"{'Calculator':12} {'kvteach':>9} {'interact':>9}  Ratio")
+        for call in CALCULATORS:
+            name = call.partition("(")[0]
+            ours = time_presses(lab, Path(folder, f"{name}.ipynb"), OURS.format(call), ".kvteach-result")
+            theirs = time_presses(lab, Path(folder, f"{name}-b.ipynb"), BASELINE.format(call), ".jp-RenderedImage img")
+            print(f"{name:12} {ours:6.1f} ms {theirs:6.1f} ms  {theirs / ours:5.1f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
