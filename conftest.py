@@ -1,6 +1,7 @@
 import os
 from importlib.util import find_spec
 
+import kernel_sockets  # noqa: F401
 import pytest
 
 HAS_MEASURE_EXTRA = all(find_spec(name) for name in ("torch", "transformers"))

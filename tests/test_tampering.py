@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 import nbformat
 import pytest
 
-LESSON = Path(__file__).parents[1] / "notebooks" / "03_sharing_heads.ipynb"
+ROOT = Path(__file__).parents[1]
+LESSON = ROOT / "notebooks" / "03_sharing_heads.ipynb"
 
 # For each kind of output: some code that the lesson has, and a small change to it.
 CHANGES = {
@@ -36,6 +37,7 @@ def outcome(tmp_path_factory):
         code[changed[kind]].source = code[changed[kind]].source.replace(old, new)
     nbformat.write(notebook, folder / "lesson.ipynb")
     command = [sys.executable, "-m", "pytest", "--nbval", "lesson.ipynb", "--junitxml=report.xml"]
+    command += ["-o", f"pythonpath={(ROOT / 'tools').as_posix()!r}", "-p", "kernel_sockets"]
     subprocess.run(command, cwd=folder, capture_output=True, check=False)
     cases = ElementTree.parse(folder / "report.xml").iter("testcase")
     return changed, {index: case[0].text for index, case in enumerate(cases) if case.find("failure") is not None}

@@ -3,12 +3,12 @@
 Usage: python tools/refresh.py [NUMBER ...], such as 03 for one lesson and its sheets.
 """
 
-import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
+import kernel_sockets  # noqa: F401
 import nbformat
 from nbclient import NotebookClient
 from nbformat import NotebookNode
@@ -29,7 +29,7 @@ def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:
     """Run a notebook and keep only what belongs in the repository: no timings, versions or widget views."""
     client = NotebookClient(notebook, resources={"metadata": {"path": folder}}, coalesce_streams=True, timeout=600)
     client.record_timing = client.store_widget_state = False
-    client.execute(stderr=subprocess.DEVNULL)  # the kernel's own notices; a cell's errors still raise
+    client.execute()
     notebook.metadata = nbformat.from_dict(METADATA)
     for cell in notebook.cells:
         cell.metadata = {key: value for key, value in cell.metadata.items() if key == "jupyter"}  # folded or not

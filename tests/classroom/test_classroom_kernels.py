@@ -82,7 +82,7 @@ def test_assign_answer_and_grade(tmp_path):
     for said in ("mistake: the 2 for keys and values left out", "mistake: query heads in place of KV heads", "MQA means"):
         assert said in course.feedback("2")
     report = (course.hw / "report.html").read_text(encoding="utf-8")
-    assert "Query heads in place of KV heads<small><b>Lesson 03, sharing heads</b> · in 03.2" in report
+    assert "Query heads in place of KV heads<small><b>Lesson 03, Sharing heads</b> · in 03.2" in report
     assert 'aria-label="3 right. 1 a known mistake. 0 wrong otherwise. 0 not answered.' in report
     assert "<b>3</b> mean" in report
     assert "Zoë" not in report
