@@ -9,7 +9,7 @@ from itertools import count
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from jupyter_client import KernelManager
+from jupyter_client.manager import KernelManager
 
 _FOLDER, _NUMBERS, _construct = TemporaryDirectory(), count(), KernelManager.__init__
 
@@ -19,4 +19,4 @@ def _with_socket_files(self: KernelManager, **settings: Any) -> None:
 
 
 if os.name == "posix":
-    KernelManager.__init__ = _with_socket_files  # type: ignore[method-assign, assignment]
+    KernelManager.__init__ = _with_socket_files  # type: ignore[method-assign]

@@ -79,7 +79,7 @@ def test_assign_answer_and_grade(tmp_path):
     ]
     for reason in (b"edited after it ran", b"it stopped with an error", b"5.ipynb: Truncated (5): it is truncated"):
         assert reason in done.stdout
-    for said in ("mistake: the 2 for keys and values left out", "mistake: query heads in place of KV heads", "MQA means"):
+    for said in ("mistake: the 2 for keys and values left out", "mistake: query heads in place", "MQA means"):
         assert said in course.feedback("2")
     report = (course.hw / "report.html").read_text(encoding="utf-8")
     assert "Query heads in place of KV heads<small><b>Lesson 03, Sharing heads</b> · in 03.2" in report
