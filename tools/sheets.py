@@ -6,6 +6,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from kvteach.course.bank import SHEETS, load_sheet, sheet_title
 from kvteach.course.cells import HOW_TO_ANSWER, answer_code, prompt_text, setup_code
 
+VERSION = 1  # of a practice sheet: its question ids, their numbers, and the arguments that `check` takes
+
 METADATA = {
     "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
@@ -46,5 +48,5 @@ def build_sheet(number: str, *, solved: bool) -> NotebookNode:
     if not solved:
         onward += " Worked answers are in the `solutions` folder; `kvteach lab --solutions` adds it to your workbook."
     cells.append(new_markdown_cell(onward, id="closing"))
-    sheet: NotebookNode = new_notebook(cells=cells, metadata=METADATA)
+    sheet: NotebookNode = new_notebook(cells=cells, metadata=METADATA | {"kvteach": {"sheet": VERSION}})
     return sheet

@@ -12,9 +12,15 @@ LARGEST_COUNT = 2**31  # past any real width, head count or window
 # Other names for a field, tried in order when a file lacks the usual one. A dot reaches into a nested object.
 SPELLINGS = {
     "num_hidden_layers": ("n_layer", "n_layers", "num_layers", "layers", "num_blocks"),
-    "hidden_size": ("n_embd", "n_embed", "d_model", "embed_dim", "embedding_dim"),
+    "hidden_size": ("n_embd", "n_embed", "d_model", "embed_dim", "embedding_dim", "dim"),
     "num_attention_heads": ("n_head", "n_heads", "num_heads", "attention_heads"),
-    "num_key_value_heads": ("num_kv_heads", "n_head_kv", "attn_config.kv_n_heads", "num_attention_groups"),
+    "num_key_value_heads": (
+        "num_kv_heads",
+        "n_kv_heads",
+        "n_head_kv",
+        "attn_config.kv_n_heads",
+        "num_attention_groups",
+    ),
     "head_dim": ("attention_head_dim", "kv_channels"),
     "sliding_window": ("sliding_window_size", "attention_window_size", "local_attention_window"),
     "layer_types": ("layers_block_type",),

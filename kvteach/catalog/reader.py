@@ -1,13 +1,14 @@
 """From a config's fields to a Model: find the decoder and its family, then read each layer. Or refuse."""
 
 import json
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from kvteach.catalog.families import FAMILIES
-from kvteach.catalog.fields import Fields
+from kvteach.catalog.fields import SPELLINGS, Fields
 from kvteach.catalog.parts import head_dim, kv_heads
 from kvteach.errors import KVTeachError, look_up
 from kvteach.layers import Layer
@@ -23,6 +24,7 @@ _DECODER_KEYS = ("text_config", "llm_config", "language_config", "thinker_config
 # Multimodal models that bring their own code, and name the model_type of the decoder inside them.
 _OTHER_WRAPPERS = ("kimi_k3", "kimi_vl", "internvl_chat")
 _SHAPE = ("num_hidden_layers", "hidden_size", "num_attention_heads")
+_KV_HEADS = re.compile("(kv|key_value)_(n_)?head|heads?_kv|query_group")
 
 _REFUSED = {
     "is an encoder: it reads its input at once and keeps no KV cache": """albert bert bert-generation big_bird
@@ -159,6 +161,11 @@ def _layers(c: Fields) -> list[Layer]:
     for field in _TELLTALES.split():
         if c.stated.get(field) and field not in c.asked and not c.defaults.get(field):
             raise KVTeachError(f"it sets {field}, which changes the cache in a way that {c.family} does not cover")
+    known = {"num_key_value_heads", *SPELLINGS["num_key_value_heads"]}
+    if known.isdisjoint(c.stated):  # the KV heads came from a default, which is a guess if the file has its own word
+        for field, value in c.stated.items():
+            if value and _KV_HEADS.search(str(field)) and field not in c.asked and field not in c.defaults:
+                raise KVTeachError(f"it sets {field:.60}, which {c.family} does not read. Is that num_key_value_heads?")
     return layers
 
 

@@ -194,3 +194,10 @@ def test_a_damaged_config_is_sized_or_refused_and_never_crashes(name, data):
         assert "cannot size" in str(refusal)
     else:
         assert model.kv_bytes(10) + model.state_bytes() > 0
+
+
+def test_kv_heads_under_another_name_are_read_or_refused_but_never_defaulted():
+    shape = {"dim": 4096, "n_layers": 32, "n_heads": 32, "head_dim": 128}
+    assert load_model(shape | {"n_kv_heads": 8}, family="llama").kv_bytes(tokens=1) == 2 * 128 * 8 * 32 * 2
+    with pytest.raises(KVTeachError, match="num_query_groups"):
+        load_model(shape | {"num_query_groups": 8}, family="llama")
