@@ -24,7 +24,8 @@ _DECODER_KEYS = ("text_config", "llm_config", "language_config", "thinker_config
 # Multimodal models that bring their own code, and name the model_type of the decoder inside them.
 _OTHER_WRAPPERS = ("kimi_k3", "kimi_vl", "internvl_chat")
 _SHAPE = ("num_hidden_layers", "hidden_size", "num_attention_heads")
-_KV_HEADS = re.compile("(kv|key_value)_(n_)?head|heads?_kv|query_group")
+# Gemma 4's "global" heads and ChatGLM's "multi" groups are known, and go unread when their switch is off.
+_KV_HEADS = re.compile("(?<!global_)(kv|key_value)_(n_)?head|heads?_kv|(?<!multi_)query_group")
 
 _REFUSED = {
     "is an encoder: it reads its input at once and keeps no KV cache": """albert bert bert-generation big_bird
@@ -165,7 +166,7 @@ def _layers(c: Fields) -> list[Layer]:
     if known.isdisjoint(c.stated):  # the KV heads came from a default, which is a guess if the file has its own word
         for field, value in c.stated.items():
             if value and _KV_HEADS.search(str(field)) and field not in c.asked and field not in c.defaults:
-                raise KVTeachError(f"it sets {field:.60}, which {c.family} does not read. Is that num_key_value_heads?")
+                raise KVTeachError(f"it sets {field:.60}, where {c.family} reads num_key_value_heads")
     return layers
 
 
