@@ -98,7 +98,7 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Card:
     """
     cells = [[cell_text(value) for value in row] for row in [header, *rows]]
     columns = list(zip(*cells, strict=True))
-    right = [all(text[:1] in "0123456789-" and len(text) < 28 for text in column[1:]) for column in columns]
+    right = [all(text[:1] in "0123456789-+" and len(text) < 28 for text in column[1:]) for column in columns]
     widths = [max(map(len, column)) for column in columns]
 
     def as_html(row: list[str], tag: str) -> Markup:
